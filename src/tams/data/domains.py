@@ -1,0 +1,98 @@
+"""Tells the kinds of domain apart, and lists what each holds."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Protocol, TypeAlias
+
+from PIL import Image
+
+from tams.data.datasets import Rows
+from tams.data.folders import list_folder
+from tams.data.formats import is_image_file
+from tams.data.listing import Entry, ImageRef, Listing
+from tams.data.lists import list_file
+from tams.data.names import composed
+from tams.data.sets import ImageSet, LabelledSet
+from tams.errors import InputError
+
+
+class Indexable(Protocol):
+    def __len__(self) -> int: ...
+    def __getitem__(self, index: int, /) -> Any: ...
+
+
+Domain: TypeAlias = str | os.PathLike[str] | Image.Image | Indexable | ImageSet | LabelledSet
+
+
+def find_images(*domains: Domain) -> list[ImageRef]:
+    """The images to predict, in the order given. None is opened."""
+    return [entry.image for domain in domains for entry in list_domain(domain).entries]
+
+
+def list_domain(domain: Domain) -> Listing:
+    if isinstance(domain, ImageSet | LabelledSet):
+        listing = domain.as_listing()
+    elif isinstance(domain, str | os.PathLike):
+        listing = _list_path(domain)
+    elif _is_one_image(domain):
+        listing = _list_items([domain])
+    elif hasattr(domain, "__len__") and hasattr(domain, "__getitem__") and not isinstance(domain, Mapping):
+        listing = _list_items(domain)
+    else:
+        raise InputError(
+            f"A {type(domain).__name__} cannot be read as images. "
+            "Give a path, a list of paths or images, or one split of a map-style data set."
+        )
+    if not listing.entries:
+        raise InputError(f"Found no images in {listing.name}. Give a folder of images or a list of them.")
+    return listing
+
+
+def _is_one_image(domain: Any) -> bool:
+    """Arrays and tensors with more dimensions than an image are stacks of images."""
+    shape = tuple(domain.shape) if hasattr(domain, "dtype") else None
+    if shape is None:
+        return isinstance(domain, Image.Image | bytes)
+    if len(shape) == 3:
+        return shape[0 if hasattr(domain, "detach") else 2] <= 4
+    return len(shape) in (0, 2)
+
+
+def _list_path(given: str | os.PathLike[str]) -> Listing:
+    if not os.fspath(given):
+        raise InputError("The path to the images is empty. Give a folder, a list or an image.")
+    path = Path(os.path.expanduser(given))  # noqa: PTH111 (Path.expanduser raises on an unknown user)
+    try:
+        if path.is_dir():
+            return list_folder(path)
+        if not path.is_file():
+            problem = "is not a regular file or a folder" if path.exists() else "does not exist"
+            raise InputError(f"{path} {problem}. Give a folder, a list or an image.")
+        if not is_image_file(str(path)):
+            return list_file(path)
+    except OSError as error:
+        raise InputError(f"Cannot open {path}: {error.strerror}.") from error
+    label = composed(path.absolute().parent.name) or None
+    entry = Entry(ImageRef(str(path), str(path.absolute())), label)
+    return Listing(str(path), [entry], "Put the image in a folder named after its class.")
+
+
+def _list_items(items: Any) -> Listing:
+    rows = Rows(items)
+    name = f"the given {type(items).__name__}"
+    listing = Listing(name, [], "Give (image, label) pairs, or rows with 'image' and 'label'.")
+    # Only a plain sequence is looked into here: a data set would decode each row it is asked for.
+    is_plain = isinstance(items, list | tuple) or getattr(items, "ndim", None) == 1
+    for index, item in enumerate(items if is_plain else [None] * len(items)):
+        if isinstance(item, str | os.PathLike):
+            part = list_domain(item)
+            listing.entries += part.entries
+            listing.notes += part.notes
+            listing.skipped += part.skipped
+        elif isinstance(item, tuple | list) and item and isinstance(item[0], str | os.PathLike):
+            image = ImageRef(os.fspath(item[0]), str(Path(item[0]).absolute()))
+            listing.entries.append(Entry(image, rows.read(index)[1]))
+        else:
+            listing.entries.append(Entry(ImageRef(f"#{index}", (rows, index))))
+    return listing

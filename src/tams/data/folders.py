@@ -1,0 +1,109 @@
+"""Finds the images under a folder, and reads classes and splits from its layout."""
+
+import os
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from pathlib import Path
+
+from tams.data import limits
+from tams.data.formats import has_image_suffix, is_image_file
+from tams.data.listing import Entry, ImageRef, Listing, Skipped
+from tams.data.names import SPLITS, composed, natural_order, some
+from tams.errors import InputError
+
+Parts = tuple[str, ...]
+
+_CLUTTER = {"__macosx", "__pycache__", "@eadir", "$recycle.bin", "system volume information"}
+_WRAPPERS = {"images", "image", "imgs", "img", "jpegimages", "data"}
+
+
+def list_folder(root: Path) -> Listing:
+    listing = Listing(
+        str(root), [], "Put the images in one folder per class, or give a list of paths and labels."
+    )
+    files = dict(_walk(root, listing.skipped))
+    filled = [folder for folder, names in files.items() if names]
+    layout = dict(_layout(filled, root.resolve().name))
+    for folder in sorted(filled, key=lambda parts: [natural_order(part) for part in parts]):
+        split, class_folder = layout[folder]
+        label = composed(class_folder[-1]) if class_folder else None
+        shown = root.joinpath(*folder)
+        prefix, absolute = f"{shown}{os.sep}" if shown.parts else "", f"{shown.absolute()}{os.sep}"
+        for name in sorted(files[folder], key=natural_order):
+            listing.entries.append(Entry(ImageRef(prefix + name, absolute + name), label, split))
+
+    class_parents = {class_folder[:-1] for _, class_folder in layout.values() if class_folder}
+    used = {folder[:depth] for folder in filled for depth in range(len(folder) + 1)}
+    if empty := sorted("/".join(f) for f in files if f not in used and f[:-1] in class_parents):
+        listing.label_notes.append(f"In {root}, folders with no images are not classes: {some(empty)}.")
+    return listing
+
+
+def _walk(root: Path, skipped: list[Skipped]) -> Iterator[tuple[Parts, list[str]]]:
+    """Each folder with the names of its images.
+
+    A folder is visited once, and by its real name if it has one here, so links cannot loop or multiply.
+    """
+    visited = set(root.resolve().parents)
+    real: deque[Parts] = deque([()])
+    linked: deque[Parts] = deque()
+    while real or linked:
+        parts = (real or linked).popleft()
+        folder = root.joinpath(*parts)
+        if (resolved := folder.resolve()) in visited:
+            continue
+        visited.add(resolved)
+        if len(parts) > limits.FOLDER_DEPTH:
+            raise InputError(
+                f"{root} has folders nested deeper than the limit of {limits.FOLDER_DEPTH}, under "
+                f"{parts[0]}. Give a folder nearer the images, or a list of them."
+            )
+        try:
+            children = sorted(os.scandir(folder), key=lambda child: child.name)
+        except OSError as error:
+            if not parts:
+                raise
+            skipped.append(Skipped(str(folder), f"cannot open the folder ({error.strerror})"))
+            continue
+        images = []
+        for child in children:
+            if child.name.startswith(".") or child.name.lower() in _CLUTTER:
+                continue
+            try:
+                is_folder, is_file = child.is_dir(), child.is_file()
+            except OSError:  # a link to itself
+                is_folder = is_file = False
+            if is_folder:
+                (linked if child.is_symlink() else real).append((*parts, child.name))
+            elif is_image_file(child.path) if is_file else has_image_suffix(child.name):
+                images.append(child.name)
+        yield parts, images
+
+
+def _layout(
+    folders: list[Parts], parent: str, depth: int = 0, split: str | None = None
+) -> Iterator[tuple[Parts, tuple[str | None, Parts]]]:
+    """Each folder of images with its split and its class folder, which is empty if it has none."""
+    children = defaultdict(list)
+    for folder in folders:
+        if len(folder) > depth:
+            children[folder[depth]].append(folder)
+        else:
+            yield folder, (split, ())
+    nested = {name for name, inside in children.items() if any(len(f) > depth + 1 for f in inside)}
+    are_splits = split is None and _are_splits(set(children), nested)
+    for name, inside in children.items():
+        if are_splits:
+            yield from _layout(inside, name, depth + 1, SPLITS.get(name.lower(), name))
+        elif len(children) == 1 and (name.lower() in _WRAPPERS or (name == parent and nested)):
+            yield from _layout(inside, name, depth + 1, split)
+        else:
+            yield from ((folder, (split, folder[: depth + 1])) for folder in inside)
+
+
+def _are_splits(names: set[str], nested: set[str]) -> bool:
+    """`train` beside `truck` is a class, as in VisDA; beside `val` it is a split."""
+    splits = {name for name in names if name.lower() in SPLITS}
+    if splits == names:
+        return len(splits) > 1 or bool(nested)
+    return len(splits) > 1 and bool(splits & nested)

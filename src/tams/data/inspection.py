@@ -1,0 +1,128 @@
+"""What the reader finds in one set or two, for `tams inspect`."""
+
+from collections import Counter, defaultdict
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from tams.data.checking import check, too_many_failures
+from tams.data.domains import Domain, list_domain
+from tams.data.listing import Listing, Skipped
+from tams.data.names import composed, counted, natural_order, some
+from tams.data.sets import match_classes
+
+_DUPLICATES_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Contents:
+    name: str
+    images: int
+    classes: dict[str, int]
+    unlabelled: int
+    splits: dict[str, int]
+    skipped: list[Skipped]
+    duplicates: list[list[str]]  # groups of identical images
+    notes: list[str]
+
+    def lines(self) -> list[str]:
+        classes = f"in {counted(len(self.classes), 'class')}" if self.classes else "with no labels"
+        lines = [f"{self.name}: {counted(self.images, 'image')} {classes}"]
+        width = len(f"{self.images:,}")
+        lines += [f"  {count:>{width},}  {name}" for name, count in self.classes.items()]
+        if self.classes and self.unlabelled:
+            lines.append(f"  {self.unlabelled:>{width},}  (no label)")
+        if self.splits:
+            lines.append("Splits: " + ", ".join(f"{name} {count:,}" for name, count in self.splits.items()))
+        if self.skipped:
+            lines.append(f"Skipped {counted(len(self.skipped), 'file')}:")
+            lines += [f"  {file.path}: {file.reason}" for file in self.skipped]
+        if self.duplicates:
+            lines.append(f"{counted(len(self.duplicates), 'group')} of identical images:")
+            lines += [f"  {some(group, 3)}" for group in self.duplicates[:_DUPLICATES_SHOWN]]
+            if len(self.duplicates) > _DUPLICATES_SHOWN:
+                lines.append("  (--json lists them all)")
+        return lines + self.notes
+
+
+@dataclass(frozen=True)
+class Comparison:
+    classes_only_in_first: list[str]
+    classes_only_in_second: list[str]
+    images_in_both: list[str]  # by their names in the second set
+
+
+@dataclass(frozen=True)
+class Inspection:
+    first: Contents
+    second: Contents | None = None
+    comparison: Comparison | None = None
+
+    def as_dict(self) -> dict[str, Any]:
+        if self.second is None or self.comparison is None:
+            return asdict(self.first)
+        return {**asdict(self.first), "second": asdict(self.second), **asdict(self.comparison)}
+
+    def as_text(self) -> str:
+        lines = self.first.lines()
+        if self.second and self.comparison:
+            lines += ["", *self.second.lines(), ""]
+            if only_first := self.comparison.classes_only_in_first:
+                lines.append(f"Classes only in {self.first.name}: {', '.join(only_first)}")
+            if only_second := self.comparison.classes_only_in_second:
+                lines.append(f"Classes only in {self.second.name}: {', '.join(only_second)}")
+            if self.first.classes and self.second.classes and not only_first + only_second:
+                lines.append("The two sets have the same classes.")
+            shared = self.comparison.images_in_both
+            examples = f": {some(shared, 3)}" if shared else "."
+            lines.append(f"{counted(len(shared), 'image')} in both sets{examples}")
+        return composed("\n".join(lines))
+
+
+def inspect(first: Domain, second: Domain | None = None) -> Inspection:
+    """Describe every image of every split. Unlike reading, this does not stop when many files fail."""
+    if second is None:
+        return Inspection(_contents(check(list_domain(first))))
+    one, other = map(check, [list_domain(first), list_domain(second)])
+    return Inspection(_contents(one), _contents(other), _compare(one, other))
+
+
+def _class_counts(listing: Listing) -> dict[str, int]:
+    counts = Counter(entry.label for entry in listing.entries if entry.label)
+    return {name: counts[name] for name in sorted(counts, key=natural_order)}
+
+
+def _contents(listing: Listing) -> Contents:
+    classes = _class_counts(listing)
+    copies = defaultdict(list)
+    for entry in listing.entries:
+        copies[entry.digest].append(entry)
+    duplicates = [group for group in copies.values() if len(group) > 1]
+    notes = [*listing.notes, *listing.label_notes]
+    if torn := [group[0].image.name for group in duplicates if len({e.label for e in group} - {None}) > 1]:
+        notes.append(f"The same image is in more than one class: {some(torn, 3)}.")
+    if not classes and listing.entries:
+        notes.append(f"This can be a target, but not a source. {listing.why_unlabelled}")
+    if too_many_failures(listing):
+        notes.append("Too many files cannot be read for this set to be used. Repair or remove them.")
+    return Contents(
+        name=listing.name,
+        images=len(listing.entries),
+        classes=classes,
+        unlabelled=len(listing.entries) - sum(classes.values()),
+        splits=dict(Counter(entry.split for entry in listing.entries if entry.split)),
+        skipped=listing.skipped,
+        duplicates=[[entry.image.name for entry in group] for group in duplicates],
+        notes=notes,
+    )
+
+
+def _compare(first: Listing, second: Listing) -> Comparison:
+    known, own = list(_class_counts(first)), list(_class_counts(second))
+    meant = match_classes(own, second.numbers, known)
+    matched = set(meant.values())
+    digests = {entry.digest for entry in first.entries}
+    return Comparison(
+        classes_only_in_first=[name for name in known if own and name not in matched],
+        classes_only_in_second=[name for name in own if known and name not in meant],
+        images_in_both=[entry.image.name for entry in second.entries if entry.digest in digests],
+    )

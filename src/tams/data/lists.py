@@ -1,0 +1,85 @@
+"""Finds the files that a list names, and the classes that its labels mean."""
+
+import os
+import re
+import unicodedata
+from pathlib import Path
+
+from tams.data.listing import Entry, ImageRef, Listing
+from tams.data.names import composed, is_number, some
+from tams.data.tables import read_table
+
+_SAMPLED_ROWS = 64
+
+
+def list_file(file: Path) -> Listing:
+    table = read_table(file)
+    paths = [row.path for row in table.rows]
+    labels = _tidy([row.label for row in table.rows])
+    folders = _class_folders(paths, labels)
+    root = _find_root(file, paths)
+    listing = Listing(str(file), [], table.why_unlabelled, table.notes, table.label_notes)
+    for row, label in zip(table.rows, labels, strict=True):
+        found = _locate(root, row.path) or root / row.path
+        image = ImageRef(str(found), str(found.absolute()))
+        listing.entries.append(Entry(image, folders.get(label, label) or None, row.split))
+    if any(number != folder for number, folder in folders.items()):
+        listing.numbers = {folder: number for number, folder in folders.items()}
+        examples = some((f"{number} is {folder}" for number, folder in folders.items()), 3)
+        listing.label_notes.append(f"In {file}, numbered classes take their folders' names: {examples}.")
+    return listing
+
+
+def _tidy(labels: list[str]) -> list[str]:
+    """Class names, without the `.0` that tables add to a column of whole numbers with gaps."""
+    distinct = set(labels)
+    are_whole = all(re.fullmatch(r"(-?[0-9]+([.,]0+)?)?", label) for label in distinct)
+    tidy = {label: re.split("[.,]", label)[0] if are_whole else composed(label) for label in distinct}
+    return [tidy[label] for label in labels]
+
+
+def _class_folders(paths: list[str], labels: list[str]) -> dict[str, str]:
+    """The folder for each number, if the labels are numbers that pair one to one with folders."""
+    numbers = set(labels) - {""}
+    if not numbers or not all(map(is_number, numbers)):
+        return {}
+    places = dict.fromkeys(
+        (label, tuple(path.replace("\\", "/").split("/")[:-1]))
+        for path, label in zip(paths, labels, strict=True)
+        if label
+    )
+    depth = min(len(folders) for _, folders in places)
+    # Classes may hold sub-folders, so the outermost level that fits wins; but any level fits one class.
+    levels = [*(range(depth) if len(numbers) > 1 else ()), -1] if depth else []
+    for level in levels:
+        pairs = dict.fromkeys((label, composed(folders[level])) for label, folders in places)
+        names = {name for _, name in pairs}
+        if len(pairs) == len(numbers) == len(names) and not names & {"", ".", ".."}:
+            return dict(pairs.keys())
+    return {}
+
+
+def _find_root(file: Path, paths: list[str]) -> Path:
+    """The folder under which most of the paths exist; the nearest to the list wins a tie."""
+    above = [Path(os.path.normpath(file.parent.joinpath(*[".."] * up))) for up in (1, 2, 3)]
+    domain = re.sub(r"([_-](train|val|test|list|labels|kfold))+$", "", file.stem)
+    inside = (file.stem, domain, f"{domain}/images", "images", "kfold")
+    roots = [
+        file.parent,
+        *(file.parent / name for name in inside),
+        Path(),
+        *above,
+        *(above[0] / name for name in inside),
+    ]
+    sample = paths[:: len(paths) // _SAMPLED_ROWS + 1]
+    return max(roots, key=lambda root: sum(_locate(root, path) is not None for path in sample))
+
+
+def _locate(root: Path, path: str) -> Path | None:
+    """The file, although the list may come from a system with other slashes or decomposed accents."""
+    slashed = path.replace("\\", "/")
+    spellings = (path, slashed, unicodedata.normalize("NFC", slashed), unicodedata.normalize("NFD", slashed))
+    for spelling in dict.fromkeys(spellings):
+        if os.path.isfile(found := root / spelling):  # noqa: PTH113 (Path.is_file raises on a long name)
+            return found
+    return None

@@ -1,0 +1,54 @@
+"""How class and split names are compared, ordered and quoted."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
+
+SPLITS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "dev"), "val"),
+    **dict.fromkeys(("test", "testing", "eval"), "test"),
+}
+
+
+def composed(name: str) -> str:
+    """A class name as it is kept: accents composed, and bytes that are not UTF-8 spelled out."""
+    return unicodedata.normalize("NFC", name).encode(errors="backslashreplace").decode()
+
+
+def is_number(name: str) -> bool:
+    return re.fullmatch(r"-?[0-9]+", name) is not None
+
+
+def natural_order(name: str) -> tuple[list[str | tuple[int, str]], str]:
+    """A sort key that puts `2` before `10` and ignores case."""
+    pieces = re.split(r"([0-9]+)", name.casefold())
+    return [(len(p.lstrip("0")), p.lstrip("0")) if i % 2 else p for i, p in enumerate(pieces)], name
+
+
+def loose(name: str) -> str:
+    """Equal for `Back Pack` and `back_pack`, or `07` and `7`; not for `1-2` and `12`, or `A-` and `A`."""
+    words = re.sub(r"(?<=[^\s_-])[\s_-]+(?=[^\s_-])", " ", composed(name).strip().casefold())
+    return re.sub(r"(?<!\d) | (?!\d)|^0+(?=\d+$)", "", words)
+
+
+def match(names: Iterable[str], classes: Iterable[str]) -> dict[str, str]:
+    """The class that each name means: the same name, or else the only one spelled nearly alike."""
+    exact = {composed(known): known for known in classes}
+    alike = defaultdict(list)
+    for known in exact.values():
+        alike[loose(known)].append(known)
+    found = {name: [exact[name]] if name in exact else alike[loose(name)] for name in names}
+    return {name: candidates[0] for name, candidates in found.items() if len(candidates) == 1}
+
+
+def some(names: Iterable[str], at_most: int = 10) -> str:
+    """Names for a message."""
+    names = [name if len(name) <= 200 else name[:200] + "…" for name in names]
+    rest = f" and {len(names) - at_most:,} more" if len(names) > at_most else ""
+    return ", ".join(names[:at_most]) + rest
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")
