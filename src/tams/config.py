@@ -1,0 +1,105 @@
+"""Every setting, declared once. Flags, help, YAML and Python keywords all come from here."""
+
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+
+def _seconds(value: Any) -> Any:
+    """Turn `20m` or `1h30m` into seconds; leave plain numbers to pydantic."""
+    if not isinstance(value, str) or not re.search(r"[a-df-z]", value.lower()):
+        return value
+    part = r"(\d+(?:\.\d+)?)\s*(h|min|m|s)\s*"
+    if not re.fullmatch(f"(?:{part})+", text := value.strip().lower()):
+        raise ValueError("write a time like 90s, 20m or 1h30m")
+    return sum(float(count) * {"h": 3600, "m": 60, "s": 1}[unit[0]] for count, unit in re.findall(part, text))
+
+
+Seconds = Annotated[float, BeforeValidator(_seconds)]
+Precision = Literal["auto", "float32", "bfloat16"]
+
+
+def _setting(default: Any, help: str, **bounds: Any) -> Any:
+    return Field(default, description=help, **bounds)
+
+
+class Settings(BaseModel):
+    """The defaults are the `quick` preset's. None means that the run chooses, and records its choice."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    # The job
+    method: str = _setting("tams", "tams, source-only, dann, ... or your own as FILE.py:NAME")
+    preset: Literal["quick", "best", "paper"] | None = _setting(None, "quick on a CPU, best on a GPU")
+    backbone: str | None = _setting(None, "a timm name, hf-hub:OWNER/NAME or a local folder", min_length=1)
+    image_size: int | None = _setting(None, "pixels a side, rounded to whole patches", ge=8, le=1024)
+    steps: int | None = _setting(None, "fine-tuning steps; schedules scale with it", ge=0, le=10**7)
+    batch_size: int = _setting(16, "images of each domain in a step, over all processes", ge=2, le=4096)
+    lr: float | None = _setting(None, "peak learning rate; by default set from how far features move", gt=0)
+    time: Seconds | None = _setting(None, "fit the whole run into this time, such as 20m", gt=0)
+    seed: int = _setting(0, "seed of every random choice", ge=0, lt=2**32)
+    init: str | None = _setting(None, "start from this saved run or model")
+    labelled_target: str | None = _setting(None, "a few labelled target images; left out of every score")
+    flip: bool = _setting(True, "mirror images at random; switch off for text")
+    colour: bool = _setting(True, "change colours at random; switch off where colour carries the class")
+
+    # The machine
+    device: str = _setting("auto", "auto, cpu, cuda, cuda:N or mps")
+    precision: Precision = _setting("auto", "auto is bfloat16 where the device is fast at it")
+    compile: bool | None = _setting(None, "torch.compile the step; by default for long CUDA runs")
+    splits: int = _setting(1, "pieces to run a batch in; doubled when GPU memory runs out", ge=1)
+    checkpoint_every: Seconds = _setting(120.0, "seconds between checkpoints", ge=0)
+    report: bool = _setting(True, "write report.html")
+    tensorboard: bool = _setting(False, "also log to RUN/tensorboard")
+
+    # The recipe
+    start: Literal["zero", "probe", "adapted"] = _setting(
+        "adapted", "the head that fine-tuning starts from: zeros, fitted to the source, or self-trained"
+    )
+    advisers: tuple[str, ...] | None = _setting(
+        None, "further frozen backbones, as NAME or NAME@SIZE, that help to label the target"
+    )
+    class_mix: Literal["estimate", "uniform"] = _setting("estimate", "the target's class proportions")
+    choose: bool = _setting(True, "choose the final model without labels; otherwise keep the last student")
+    looks: int = _setting(1, "times during training that student and teacher become candidates", ge=1, le=100)
+    max_images: int | None = _setting(4000, "most images of a domain to train on; all are predicted", ge=16)
+
+    # The objective
+    attention: Literal["cross", "gated", "self"] = _setting("self", "the last block's attention")
+    source_weight: float = _setting(1.0, "weight of source classification (Eq. 1)", ge=0)
+    adversarial_weight: float = _setting(0.0, "weight of the global adversarial term (Eq. 2)", ge=0)
+    distillation_weight: float = _setting(1.0, "weight of masked self-distillation (Eq. 3)", ge=0)
+    reconstruction_weight: float = _setting(0.0, "weight of masked image modelling (Eq. 5)", ge=0)
+    cross_weight: float = _setting(0.1, "weight of the cross-attention term (Eq. 6) in cross mode", ge=0)
+    patch_weight: float = _setting(0.0, "weight of the patch adversarial term (Eq. 7)", ge=0)
+    information_weight: float = _setting(0.5, "weight of mutual information (Eq. 8)", ge=0)
+    transfer_weight: float = _setting(1.0, "multiplies the adaptation terms of methods other than tams", ge=0)
+    threshold: float = _setting(0.5, "confidence that a teacher's label needs", ge=0, le=1)
+    ema: float = _setting(0.9, "decay of the teacher's moving average", ge=0, le=1)
+    neighbours: int = _setting(8, "similar target images that refine a teacher's label", ge=0, le=1000)
+    discriminator_dropout: float = _setting(0.5, "dropout in the domain discriminators", ge=0, lt=1)
+
+    # Masks
+    mask_ratio: float = _setting(0.4, "share of patches hidden from the student", ge=0, lt=1)
+    mask_strategy: Literal["random", "block", "square"] = _setting("random", "shape of the hidden region")
+    mask_cell: Annotated[Literal[16, 32], BeforeValidator(lambda v: int(v) if v in ("16", "32") else v)] = (
+        _setting(16, "16 hides single patches, 32 hides cells of two by two")
+    )
+    mask_tokens: Literal["first", "last"] = _setting("last", "the block at which mask tokens join the image")
+    mask_source: bool = _setting(True, "hide patches of source images too, which saves their arithmetic")
+
+    # The optimiser
+    optimiser: Literal["adamw", "sgd"] = _setting("adamw", "sgd has momentum 0.9")
+    backbone_rate: float = _setting(1.0, "the backbone's learning rate as a multiple of lr", ge=0)
+    term_rate: float = _setting(30.0, "the same for discriminators, decoder and mask token", ge=0)
+    frozen_share: float = _setting(
+        0.0, "share of the backbone's blocks, from the input, left frozen", ge=0, lt=1
+    )
+    weight_decay: float = _setting(0.0, "weight decay", ge=0)
+    warmup: float = _setting(0.1, "share of the steps over which the rate rises from zero", ge=0, le=1)
+    clip: float = _setting(1.0, "largest gradient norm", gt=0)
+
+
+# Settings that may change when a run is resumed, because they do not change what it learns.
+OPERATIONAL = frozenset({"device", "compile", "splits", "checkpoint_every", "report", "tensorboard"})

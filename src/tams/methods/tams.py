@@ -1,0 +1,34 @@
+"""Transferable adversarial masked self-distillation."""
+
+from tams import terms
+from tams.methods.base import Phase, Setup, Update
+from tams.methods.registry import register
+from tams.terms import Term, View
+
+
+@register("tams")
+def tams(setup: Setup) -> list[Phase]:
+    settings = setup.settings
+    dropout, class_weights = settings.discriminator_dropout, setup.class_weights
+    crossing = settings.attention == "cross" and settings.cross_weight > 0
+    # The whole target is read only where Eq. 6 pays for that pass anyway, or where nothing needs a mask.
+    masking = settings.distillation_weight > 0 or settings.reconstruction_weight > 0
+    target = View.MASKED if masking and not crossing else View.TARGET
+
+    adversarial = terms.GlobalAdversarial(setup.network.width, dropout, target, class_weights)
+    objective: dict[str, tuple[float, Term]] = {
+        "source": (settings.source_weight, terms.SourceClassification()),
+        "adversarial": (settings.adversarial_weight, adversarial),
+        "distillation": (settings.distillation_weight, terms.MaskedDistillation(settings.threshold)),
+        "patch": (settings.patch_weight, terms.PatchAdversarial(target, class_weights)),
+        "information": (settings.information_weight, terms.MutualInformation(target, setup.class_mix)),
+    }
+    if settings.reconstruction_weight > 0:
+        decoding = terms.MaskedReconstruction(setup.transformer("Masked image modelling"))
+        objective["reconstruction"] = (settings.reconstruction_weight, decoding)
+    if crossing:
+        objective["cross"] = (settings.cross_weight, terms.CrossAttention(settings.threshold))
+    if crossing or settings.attention == "gated" or settings.patch_weight > 0:
+        network = setup.transformer("Patch transferability")
+        network.add_patch_discriminator(dropout, gated=settings.attention == "gated")
+    return [Phase(Update(objective))]

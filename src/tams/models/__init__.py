@@ -1,0 +1,1 @@
+"""Backbones, the networks that wrap them, masks, and saved models."""

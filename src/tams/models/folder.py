@@ -1,0 +1,104 @@
+"""The `model/` folder: what stock timm reads, and beside it `tams.json`."""
+
+import hashlib
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import timm
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+from timm.models._hub import save_for_hf
+
+from tams.errors import InputError
+from tams.files import write_text
+from tams.models.backbones import wrap
+from tams.models.network import Network
+from tams.models.transformer import Transformer
+
+FORMAT_VERSION = 1
+CARD, CONFIG, WEIGHTS, GATE = "tams.json", "config.json", "model.safetensors", "gate.safetensors"
+
+
+@dataclass
+class SavedModel:
+    network: Network
+    classes: list[str]
+    labelled_digests: frozenset[str] = frozenset()  # target images whose labels it was trained on
+
+
+def save_model(saved: SavedModel, folder: Path) -> None:
+    network, size = saved.network, saved.network.image_size
+    save_for_hf(
+        network.model,
+        str(folder),
+        model_config={"label_names": saved.classes},
+        model_args={"img_size": size} if hasattr(network.model, "set_input_size") else None,
+        data_config={
+            "input_size": (3, size, size),
+            "interpolation": "bicubic",
+            "crop_pct": 1.0,
+            "crop_mode": "squash",
+        },
+        safe_serialization=True,
+    )
+    files = [CONFIG, WEIGHTS]
+    if isinstance(network, Transformer) and network.gated and network.patch_discriminator is not None:
+        save_file(network.patch_discriminator.state_dict(), folder / GATE)
+        files.append(GATE)
+    card = {
+        "format_version": FORMAT_VERSION,
+        "classes": saved.classes,
+        "image_size": size,
+        "labelled_digests": sorted(saved.labelled_digests),
+        "sha256": {name: _digest(folder / name) for name in files},
+    }
+    write_text(folder / CARD, json.dumps(card, indent=1))
+
+
+def model_folder(run_or_model: str | os.PathLike[str]) -> Path:
+    for folder in (Path(run_or_model) / "model", Path(run_or_model)):
+        if (folder / CARD).is_file():
+            return folder
+    unfinished = (Path(run_or_model) / "run.json").is_file()
+    raise InputError(
+        f"The run {run_or_model} has no model yet. Repeat its command with --resume."
+        if unfinished
+        else f"{run_or_model} is not a run or model folder: there is no {CARD} in it."
+    )
+
+
+def load_model(run_or_model: str | os.PathLike[str]) -> SavedModel:
+    """Reads JSON and safetensors only, and needs no network."""
+    folder = model_folder(run_or_model)
+    try:
+        card = json.loads((folder / CARD).read_bytes())
+        check_version(card["format_version"], FORMAT_VERSION, folder)
+        for name in [CONFIG, WEIGHTS] + [GATE] * (GATE in card["sha256"]):
+            if _digest(folder / name) != card["sha256"][name]:
+                raise ValueError(f"{name} has changed since it was saved")
+        model = timm.create_model(f"local-dir:{folder}", pretrained=False)
+        model.load_state_dict(load_file(folder / WEIGHTS))
+        network = wrap(model, int(card["image_size"]))
+        if card["classes"] != model.pretrained_cfg["label_names"]:
+            raise ValueError(f"{CARD} and {CONFIG} name different classes")
+        if GATE in card["sha256"] and isinstance(network, Transformer):
+            network.add_patch_discriminator(gated=True).load_state_dict(load_file(folder / GATE))
+        return SavedModel(network.eval(), card["classes"], frozenset(card["labelled_digests"]))
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
+        raise InputError(f"The model in {folder} is damaged ({error}). Copy it again.") from None
+
+
+def check_version(found: int, supported: int, folder: Path) -> None:
+    if found > supported:
+        raise InputError(
+            f"{folder} was saved by a newer tams (format {found}, not {supported}). Upgrade tams-uda."
+        )
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

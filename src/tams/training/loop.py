@@ -1,0 +1,153 @@
+"""The one loop that trains every method."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import accumulate, pairwise
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from tams import processes
+from tams.config import Settings
+from tams.console import say
+from tams.hardware import Hardware
+from tams.methods.base import Phase, Update
+from tams.models.network import Encoding, Network
+from tams.models.transformer import Transformer
+from tams.terms import Batch, Step, View
+from tams.training.feed import Feed, TrainingData
+from tams.training.objective import Objective
+from tams.training.optimiser import create_optimiser, rate_factor, set_rate
+from tams.training.teacher import Neighbourhood, Teacher
+
+# Compiling takes about a minute, which shorter runs do not repay.
+STEPS_WORTH_COMPILING = 2000
+
+
+class Trainer:
+    """Trains `network` in place. `settings.steps` and `settings.lr` must have been decided."""
+
+    def __init__(
+        self,
+        network: Network,
+        phases: Sequence[Phase],
+        data: TrainingData,
+        settings: Settings,
+        hardware: Hardware,
+        neighbourhood: Neighbourhood | None = None,
+    ) -> None:
+        assert settings.steps is not None and settings.lr is not None
+        self.steps, self.lr, self.step = settings.steps, settings.lr, 0
+        self.network, self.phases, self.settings, self.hardware = network, phases, settings, hardware
+        network.splits = settings.splits
+        network.freeze(settings.frozen_share)
+        if isinstance(network, Transformer):
+            network.early_mask_tokens = settings.mask_tokens == "first"
+
+        self.feed = Feed(data, settings, network.grid, hardware.device)
+        self.objective = Objective(network, phases).to(hardware.device)
+        self.parts = self.objective.parts()
+        self.optimiser = create_optimiser(self.parts, settings)
+        self.teacher: Teacher | None = None
+        if any(View.TEACHER in phase.views for phase in phases):
+            self.teacher = Teacher(network, settings.ema, neighbourhood).to(hardware.device)
+
+        self.forward: Any = self.objective
+        if processes.count() > 1:
+            self.forward = DistributedDataParallel(self.objective, find_unused_parameters=True)
+        worth_compiling = hardware.device.type == "cuda" and self.steps >= STEPS_WORTH_COMPILING
+        if worth_compiling if settings.compile is None else settings.compile:
+            self.forward = torch.compile(self.forward)
+            if self.teacher is not None:
+                self.teacher.compile()
+
+    def run(self, until: int | None = None) -> Iterator[dict[str, Tensor]]:
+        """Train up to step `until`, yielding each step's metrics. They stay on the device."""
+        until = self.steps if until is None else until
+        shares = list(accumulate((phase.share for phase in self.phases), initial=0.0))
+        bounds = pairwise(round(self.steps * share / shares[-1]) for share in shares)
+        for phase, (first, stop) in zip(self.phases, bounds, strict=True):
+            steps = range(max(first, self.step), min(stop, until))
+            for batch in self.feed.batches(steps, phase.views, partial(_progress, first, stop)):
+                set_rate(
+                    self.optimiser,
+                    self.lr * rate_factor(self.step - first, stop - first, self.settings.warmup),
+                )
+                metrics = self.train_on(batch, phase)
+                self.step += 1
+                yield metrics
+        processes.share_buffers(self.network.model)
+
+    def train_on(self, batch: Batch, phase: Phase) -> dict[str, Tensor]:
+        self.objective.train()
+        teacher = None
+        if self.teacher is not None and View.TEACHER in phase.views:
+            with self.hardware.autocast():
+                teacher = self.teacher(batch.weak_target, batch.target_indices)
+        metrics: dict[str, Tensor] = {}
+        for update in phase.updates:
+            metrics |= self._update_within_memory(update, batch, teacher)
+        if self.teacher is not None:
+            self.teacher.follow(self.network)
+        return metrics
+
+    def modules(self) -> nn.ModuleDict:
+        """Everything with weights or memory that a checkpoint has to hold."""
+        return nn.ModuleDict(
+            {"objective": self.objective} | ({"teacher": self.teacher} if self.teacher else {})
+        )
+
+    def _update_within_memory(
+        self, update: Update, batch: Batch, teacher: Encoding | None
+    ) -> dict[str, Tensor]:
+        while True:
+            try:
+                return self._update(update, batch, teacher)
+            except torch.OutOfMemoryError:
+                # One process cannot retry alone: the others are waiting for its gradients.
+                if processes.count() > 1 or self.network.splits >= 3 * self.settings.batch_size:
+                    raise
+            self.network.splits *= 2
+            say(f"The batch does not fit in memory, so it now runs in {self.network.splits} pieces.")
+
+    def _update(self, update: Update, batch: Batch, teacher: Encoding | None) -> dict[str, Tensor]:
+        # Dropout is seeded by the step, so a resumed run draws what an unbroken one would.
+        torch.manual_seed(hash((self.settings.seed, self.step, processes.rank())) % 2**32)
+        self.optimiser.zero_grad()
+        with self.hardware.autocast():
+            total, losses, encodings = self.forward(update, batch, teacher)
+        trained = [parameter for part in update.trains for parameter in self.parts[part]]
+        # DDP waits for every gradient; alone, the ones that this update discards need not be computed.
+        total.backward(inputs=trained if processes.count() == 1 else None)
+        for part in self.parts.keys() - update.trains:
+            for parameter in self.parts[part]:
+                parameter.grad = None
+        norm = nn.utils.clip_grad_norm_(
+            trained, self.settings.clip, foreach=self.hardware.device.type != "mps"
+        )
+        self.optimiser.step()
+
+        with torch.no_grad():
+            step = Step(self.network, batch, encodings)
+            for _, term in update.terms.values():
+                term.remember(step)
+            return (
+                {name: loss.detach() for name, loss in losses.items()}
+                | {"gradient_norm": norm}
+                | _diversity(step)
+            )
+
+
+def _progress(first: int, stop: int, step: int) -> float:
+    return (step - first) / (stop - first)
+
+
+def _diversity(step: Step) -> dict[str, Tensor]:
+    """How many classes the student predicts in the target batch; it falls when predictions collapse."""
+    for view in (View.TARGET, View.MASKED):
+        if view.value in step.encodings:
+            logits = step[view].logits
+            return {"diversity": torch.zeros_like(logits[0]).index_fill(0, logits.argmax(1), 1).sum()}
+    return {}

@@ -1,0 +1,52 @@
+"""Everything that one update differentiates, as one module that DDP and torch.compile can wrap."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from tams.methods.base import Part, Phase, Update
+from tams.models.network import Encoding, Input, Network
+from tams.terms import Batch, Step, View
+
+
+class Objective(nn.Module):
+    def __init__(self, network: Network, phases: Sequence[Phase]) -> None:
+        super().__init__()
+        self.network = network
+        updates = [update for phase in phases for update in phase.updates]
+        # Updates may share a term; it is registered once.
+        self.terms = nn.ModuleList(
+            dict.fromkeys(term for update in updates for _, term in update.terms.values())
+        )
+
+    def parts(self) -> dict[Part, list[nn.Parameter]]:
+        """The trainable parameters. Mask token and patch discriminator count among the terms'."""
+        head, model = set(self.network.head.parameters()), set(self.network.model.parameters())
+        parts: dict[Part, list[nn.Parameter]] = {"backbone": [], "head": [], "terms": []}
+        for parameter in self.parameters():
+            if parameter.requires_grad:
+                parts["head" if parameter in head else "backbone" if parameter in model else "terms"].append(
+                    parameter
+                )
+        return parts
+
+    def forward(
+        self, update: Update, batch: Batch, teacher: Encoding | None
+    ) -> tuple[Tensor, dict[str, Tensor], dict[str, Encoding]]:
+        """The weighted sum, each term's own value, and the views that they read."""
+        reconstruct = any(term.reconstructs for _, term in update.terms.values())
+        possible = [
+            (View.TARGET, Input(batch.target)),
+            (View.SOURCE, Input(batch.source, batch.source_mask)),
+            (View.MASKED, Input(batch.target, batch.target_mask, reconstruct)),
+        ]
+        inputs = {view.value: images for view, images in possible if view in update.views}
+        encodings = dict(zip(inputs, self.network.encode(list(inputs.values()), batch.reversal), strict=True))
+        if teacher is not None:
+            encodings[View.TEACHER.value] = teacher
+
+        step = Step(self.network, batch, encodings)
+        losses = {name: term(step) for name, (_, term) in update.terms.items()}
+        total = torch.stack([weight * losses[name] for name, (weight, _) in update.terms.items()]).sum()
+        return total, losses, encodings
