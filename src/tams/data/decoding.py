@@ -88,6 +88,8 @@ def _reason(error: Exception) -> str:
             return "not a JPEG, PNG, WebP, TIFF, BMP, GIF, AVIF or HEIC image"
         case FileNotFoundError():
             return "file not found"
+        case UnicodeEncodeError():
+            return "this locale cannot spell its name; set PYTHONUTF8=1"
         case OSError(strerror=str(cause)):
             return cause.lower()
     return f"truncated or damaged ({' '.join(str(error).split()) or type(error).__name__})"
@@ -126,12 +128,8 @@ def _opened(image: Any, size: int) -> Iterator[Image.Image]:
 
 @contextmanager
 def _opened_file(file: IO[bytes], size: int) -> Iterator[Image.Image]:
-    try:
-        image = Image.open(file, formats=PILLOW_FORMATS)
-    except UnidentifiedImageError:
-        file.seek(0)
-        if file.read(4) not in TIFF_SIGNATURES:
-            raise
+    image = _open_with_pillow(file)
+    if image is None:
         with _one_large_image:
             yield _rgb(_from_samples(_scientific_tiff(file)))
         return
@@ -143,6 +141,20 @@ def _opened_file(file: IO[bytes], size: int) -> Iterator[Image.Image]:
         yield _upright_rgb(_with_low_bytes(image, file) if has_deep_colour else image, like=image)
 
 
+def _open_with_pillow(file: IO[bytes]) -> ImageFile.ImageFile | None:
+    """None for a TIFF that Pillow has no mode for (float RGB, 64-bit grey) or garbles (16-bit planes)."""
+    try:
+        image = Image.open(file, formats=PILLOW_FORMATS)
+    except UnidentifiedImageError:
+        file.seek(0)
+        if file.read(4) in TIFF_SIGNATURES:
+            return None
+        raise
+    tags = getattr(image, "tag_v2", {})
+    has_planes = tags.get(ExifTags.Base.PlanarConfiguration) == 2 and len(image.getbands()) > 1
+    return None if has_planes and 16 in tags[ExifTags.Base.BitsPerSample] else image
+
+
 def _check_size(width: int, height: int) -> None:
     if width * height > limits.IMAGE_PIXELS or max(width, height) > limits.IMAGE_SIDE:
         raise UnreadableImage(f"{width} × {height} is {_TOO_LARGE}")
@@ -151,8 +163,7 @@ def _check_size(width: int, height: int) -> None:
 
 
 def _scientific_tiff(file: IO[bytes]) -> np.ndarray:
-    """The first page of a TIFF that Pillow has no mode for, such as float RGB or 64-bit grey."""
-    import tifffile
+    import tifffile  # slow to import, and seldom needed
 
     file.seek(0)
     with tifffile.TiffFile(file, name="image.tif") as tiff:

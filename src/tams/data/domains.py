@@ -51,7 +51,7 @@ def list_domain(domain: Domain) -> Listing:
 
 def _is_one_image(domain: Any) -> bool:
     """Arrays and tensors with more dimensions than an image are stacks of images."""
-    shape = tuple(domain.shape) if hasattr(domain, "dtype") else None
+    shape = getattr(domain, "shape", None) if hasattr(domain, "dtype") else None
     if shape is None:
         return isinstance(domain, Image.Image | bytes)
     if len(shape) == 3:

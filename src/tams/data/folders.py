@@ -92,13 +92,24 @@ def _layout(
             yield folder, (split, ())
     nested = {name for name, inside in children.items() if any(len(f) > depth + 1 for f in inside)}
     are_splits = split is None and _are_splits(set(children), nested)
+    wrapper = _wrapper(set(children), nested, parent)
     for name, inside in children.items():
         if are_splits:
             yield from _layout(inside, name, depth + 1, SPLITS.get(name.lower(), name))
-        elif len(children) == 1 and (name.lower() in _WRAPPERS or (name == parent and nested)):
+        elif name == wrapper:
             yield from _layout(inside, name, depth + 1, split)
+        elif wrapper:  # such as masks/ beside images/
+            yield from ((folder, (split, ())) for folder in inside)
         else:
             yield from ((folder, (split, folder[: depth + 1])) for folder in inside)
+
+
+def _wrapper(names: set[str], nested: set[str], parent: str) -> str | None:
+    """The folder that only holds the classes: `images`, or the second `pets` of an unzipped `pets/pets`."""
+    if len(names) != 1:
+        return "images" if "images" in nested else None
+    (name,) = names
+    return name if name.lower() in _WRAPPERS or (name == parent and nested) else None
 
 
 def _are_splits(names: set[str], nested: set[str]) -> bool:

@@ -17,6 +17,8 @@ def list_file(file: Path) -> Listing:
     paths = [row.path for row in table.rows]
     labels = _tidy([row.label for row in table.rows])
     folders = _class_folders(paths, labels)
+    if all(map(is_number, folders.values())) and (table.has_header or len(folders) == 1):
+        folders = {}  # `3/a.jpg,5` in a table is someone's correction, not the index of class 3
     root = _find_root(file, paths)
     listing = Listing(str(file), [], table.why_unlabelled, table.notes, table.label_notes)
     for row, label in zip(table.rows, labels, strict=True):

@@ -13,7 +13,8 @@ SPLITS = {
 
 
 def composed(name: str) -> str:
-    """A class name as it is kept: accents composed, and bytes that are not UTF-8 spelled out."""
+    """A name as it is kept: accents composed, plain spaces, and bytes that are not UTF-8 spelled out."""
+    name = name.replace("\N{NO-BREAK SPACE}", " ")
     return unicodedata.normalize("NFC", name).encode(errors="backslashreplace").decode()
 
 
@@ -30,7 +31,7 @@ def natural_order(name: str) -> tuple[list[str | tuple[int, str]], str]:
 def loose(name: str) -> str:
     """Equal for `Back Pack` and `back_pack`, or `07` and `7`; not for `1-2` and `12`, or `A-` and `A`."""
     words = re.sub(r"(?<=[^\s_-])[\s_-]+(?=[^\s_-])", " ", composed(name).strip().casefold())
-    return re.sub(r"(?<!\d) | (?!\d)|^0+(?=\d+$)", "", words)
+    return re.sub(r"(?<!\d) | (?!\d)|^0+(?=\d)", "", words)
 
 
 def match(names: Iterable[str], classes: Iterable[str]) -> dict[str, str]:

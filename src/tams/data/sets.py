@@ -137,9 +137,9 @@ class LabelledSet:
 
 
 def match_classes(names: Sequence[str], numbers: dict[str, str], classes: Sequence[str]) -> dict[str, str]:
-    """The class that each name means. A list's numbers count only where its folders mean nothing."""
+    """The class that each name means. `numbers` are what a list wrote where the names are its folders'."""
     by_name = match(names, classes)
-    if by_name or not numbers:
-        return by_name
-    by_number = match(numbers.values(), classes)
-    return {name: by_number[numbers[name]] for name in names if numbers.get(name) in by_number}
+    meant = match(numbers.values(), classes)
+    by_number = {name: meant[numbers[name]] for name in names if numbers.get(name) in meant}
+    numbers_are_classes = len(by_number) == len(names) and not all(map(is_number, names))
+    return by_number if numbers_are_classes or not by_name else by_name

@@ -35,6 +35,7 @@ class Row(NamedTuple):
 @dataclass
 class Table:
     rows: list[Row] = field(default_factory=list)
+    has_header: bool = False
     notes: list[str] = field(default_factory=list)
     label_notes: list[str] = field(default_factory=list)
     why_unlabelled: str = "Write a class after each path, or fill in a column headed 'label'."
@@ -44,6 +45,7 @@ def read_table(file: Path) -> Table:
     table = Table()
     lines = _read_lines(file, table)
     start, delimiter, header = _find_start(lines)
+    table.has_header = bool(header)
     if titles := [line.strip() for line in lines[: start - bool(header)] if not _is_blank(line)]:
         table.notes.append(
             f"In {file}, {counted(len(titles), 'line')} at the top ignored: {some(titles, 2)}."
@@ -67,7 +69,8 @@ def _read_lines(file: Path, table: Table) -> list[str]:
         raise InputError(f"{file} is damaged text ({error}). Save it again as CSV UTF-8.") from error
     if "\0" in text:
         raise InputError(
-            f"{file} is neither an image nor a text list. Unpack an archive; save a table as CSV UTF-8."
+            f"{file} holds NUL bytes, so it is not a text list, and it is not an image. "
+            "Unpack an archive; save a workbook as CSV UTF-8."
         )
     if not encoding.startswith("utf"):
         table.notes.append(
@@ -100,7 +103,8 @@ def _find_start(lines: list[str]) -> tuple[int, str | None, list[str]]:
     for i in reversed(above):
         delimiter = max(_DELIMITERS, key=lambda candidate: len(_cells(lines[i], candidate)))
         header = _cells(lines[i], delimiter)
-        if len(header) > 1 and _column(header, _PATH_COLUMNS) is not None:
+        fits_rows = len(header) > 1 and (first is None or delimiter in lines[first])
+        if fits_rows and _column(header, _PATH_COLUMNS + _LABEL_COLUMNS) is not None:
             return i + 1, delimiter, header
     if first is None:
         return 0, None, []
@@ -113,7 +117,7 @@ def _find_start(lines: list[str]) -> tuple[int, str | None, list[str]]:
 
 
 def _is_one_path(line: str, cells: list[str]) -> bool:
-    """`cats, dogs/1.jpg` is a path with a comma in it, and so is any line that ends in its only image."""
+    """`cats, dogs/1.jpg` is a path with a comma in it; `3,1.jpg` is a number and a path."""
     return "\t" not in line and has_image_suffix(cells[-1]) and not cells[0].isdecimal()
 
 
