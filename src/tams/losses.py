@@ -33,9 +33,7 @@ def domain_loss(source_logits: Tensor, target_logits: Tensor, source_weights: Te
 def distillation_loss(logits: Tensor, teacher_probabilities: Tensor, threshold: float) -> Tensor:
     """Eq. 3. The mean is over the whole batch, so it is zero when no label is confident."""
     confidence, labels = teacher_probabilities.max(-1)
-    return (
-        F.cross_entropy(full_precision(logits), labels, reduction="none") * (confidence >= threshold)
-    ).mean()
+    return (F.cross_entropy(full_precision(logits), labels, reduction="none") * (confidence >= threshold)).mean()
 
 
 def reconstruction_loss(predicted_pixels: Tensor, pixels: Tensor) -> Tensor:

@@ -9,10 +9,10 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-def prefetched(prepare: Callable[[T], R], items: Iterable[T], ahead: int = 2) -> Iterator[R]:
+def prefetched(prepare: Callable[[T], R], items: Iterable[T], ahead: int = 2, threads: int = 2) -> Iterator[R]:
     """`map(prepare, items)`, worked out by threads at most `ahead` items early."""
     pending: deque[Future[R]] = deque()
-    with ThreadPoolExecutor(ahead) as pool:
+    with ThreadPoolExecutor(threads) as pool:
         for item in items:
             pending.append(pool.submit(prepare, item))
             if len(pending) > ahead:

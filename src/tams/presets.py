@@ -47,13 +47,10 @@ PRESETS: dict[str, dict[str, Any]] = {
 }
 
 
-def given_settings(
-    keywords: Mapping[str, Any], config: str | os.PathLike[str] | None = None
-) -> dict[str, Any]:
+def given_settings(keywords: Mapping[str, Any], config: str | os.PathLike[str] | None = None) -> dict[str, Any]:
     """What the user asked for, checked and typed. Keywords win over the file."""
     given = (_read_yaml(Path(config)) if config is not None else {}) | {
-        name: os.fspath(value) if isinstance(value, os.PathLike) else value
-        for name, value in keywords.items()
+        name: os.fspath(value) if isinstance(value, os.PathLike) else value for name, value in keywords.items()
     }
     try:
         return Settings.model_validate(given).model_dump(exclude_unset=True)

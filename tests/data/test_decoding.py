@@ -182,9 +182,7 @@ def test_damaged_files_raise_only_unreadable_image(format):
             assert error.reason
 
 
-@pytest.mark.parametrize(
-    "image", [None, 3, np.zeros(4), np.zeros((0, 4)), np.zeros((3, 9, 9)), np.array([["a"]])]
-)
+@pytest.mark.parametrize("image", [None, 3, np.zeros(4), np.zeros((0, 4)), np.zeros((3, 9, 9)), np.array([["a"]])])
 def test_other_objects_are_refused(image):
     with pytest.raises(UnreadableImage):
         decode(image, 8)

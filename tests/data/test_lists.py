@@ -233,9 +233,7 @@ pieces = [
 
 
 @seeded
-@given(
-    st.lists(st.sampled_from([*pieces, *(bytes([c]) for c in b' ,;\t\n\n\r"#\\0')]) | st.binary(max_size=2))
-)
+@given(st.lists(st.sampled_from([*pieces, *(bytes([c]) for c in b' ,;\t\n\n\r"#\\0')]) | st.binary(max_size=2)))
 def test_any_bytes_give_a_set_or_an_input_error(make, parts):
     make("1.jpg")
     Path("list.csv").write_bytes(b"".join(parts))

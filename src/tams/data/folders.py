@@ -18,9 +18,7 @@ _WRAPPERS = {"images", "image", "imgs", "img", "jpegimages", "data"}
 
 
 def list_folder(root: Path) -> Listing:
-    listing = Listing(
-        str(root), [], "Put the images in one folder per class, or give a list of paths and labels."
-    )
+    listing = Listing(str(root), [], "Put the images in one folder per class, or give a list of paths and labels.")
     files = dict(_walk(root, listing.skipped))
     filled = [folder for folder, names in files.items() if names]
     layout = dict(_layout(filled, root.resolve().name))

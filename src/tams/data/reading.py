@@ -124,9 +124,7 @@ def _merged(listings: list[Listing]) -> Listing:
         meant = {name: other for name, other in meant.items() if claims[other] == 1}
         _rename(listing, meant)
         if unshared := sorted(set(known) ^ {meant.get(name, name) for name in own}, key=natural_order):
-            listing.notes.append(
-                f"Classes in only one of {merged.name} and {listing.name}: {some(unshared)}."
-            )
+            listing.notes.append(f"Classes in only one of {merged.name} and {listing.name}: {some(unshared)}.")
         merged.entries += listing.entries
         merged.skipped += listing.skipped
         merged.notes += listing.notes

@@ -79,13 +79,9 @@ class LabelledSet:
             raise InputError(f"Unknown classes: {some(unknown)}. {remedy}; the classes are {some(classes)}.")
         position = {name: index for index, name in enumerate(classes)}
         new_labels = np.array([position[meant[name]] if name in meant else -1 for name in self.classes])
-        return LabelledSet(
-            self.images, new_labels.astype(np.int64)[self.labels], [*classes], self.in_val_split
-        )
+        return LabelledSet(self.images, new_labels.astype(np.int64)[self.labels], [*classes], self.in_val_split)
 
-    def split(
-        self, fraction: float, seed: int, at_most: int | None = None
-    ) -> tuple["LabelledSet", "LabelledSet"]:
+    def split(self, fraction: float, seed: int, at_most: int | None = None) -> tuple["LabelledSet", "LabelledSet"]:
         """Training images, and up to `at_most` validation images that are not copies of any of them."""
         at_most = len(self) if at_most is None else at_most
         _, content, copies = np.unique(self.images.digests, return_inverse=True, return_counts=True)

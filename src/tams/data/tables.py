@@ -47,9 +47,7 @@ def read_table(file: Path) -> Table:
     start, delimiter, header = _find_start(lines)
     table.has_header = bool(header)
     if titles := [line.strip() for line in lines[: start - bool(header)] if not _is_blank(line)]:
-        table.notes.append(
-            f"In {file}, {counted(len(titles), 'line')} at the top ignored: {some(titles, 2)}."
-        )
+        table.notes.append(f"In {file}, {counted(len(titles), 'line')} at the top ignored: {some(titles, 2)}.")
     if delimiter:
         _parse_columns(file, lines, start, delimiter, header, table)
     else:

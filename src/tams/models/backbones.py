@@ -21,9 +21,7 @@ def create_network(name: str, classes: int, image_size: int | None = None) -> Ne
     """A pretrained backbone whose head is zero. The size is rounded to whole patches."""
     model = _pretrained(name, classes)
     if not isinstance(head := model.get_classifier(), nn.Linear) or head.out_features != classes:
-        raise InputError(
-            f"The backbone {name} does not end in one linear layer. Choose a ViT, DINOv2 or ResNet."
-        )
+        raise InputError(f"The backbone {name} does not end in one linear layer. Choose a ViT, DINOv2 or ResNet.")
     for parameter in head.parameters():
         nn.init.zeros_(parameter)
 
@@ -36,9 +34,7 @@ def create_network(name: str, classes: int, image_size: int | None = None) -> Ne
         network = wrap(model.eval(), size)
         _check_same_as_timm(network)
     except (AssertionError, RuntimeError, ValueError) as error:
-        raise InputError(
-            f"The backbone {name} cannot be used at {size} pixels: {_first_line(error)}"
-        ) from None
+        raise InputError(f"The backbone {name} cannot be used at {size} pixels: {_first_line(error)}") from None
     return network
 
 
@@ -75,7 +71,11 @@ def _check_same_as_timm(network: Network) -> None:
     with network.head.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0])):
         network.model(network.normalise(images))
         network(images)
-    if len(seen) != 2 or seen[0].shape != seen[1].shape or not torch.allclose(*seen, rtol=1e-2, atol=1e-3):
+    if (
+        len(seen) != 2
+        or seen[0].shape != seen[1].shape
+        or not torch.allclose(seen[0], seen[1], rtol=1e-2, atol=1e-3)
+    ):
         raise ValueError("its family is not supported")
 
 

@@ -13,11 +13,11 @@ from timm.models._hub import save_for_hf
 
 from tams.errors import InputError
 from tams.files import write_text
+from tams.formats import MODEL_FORMAT, check_version
 from tams.models.backbones import wrap
 from tams.models.network import Network
 from tams.models.transformer import Transformer
 
-FORMAT_VERSION = 1
 CARD, CONFIG, WEIGHTS, GATE = "tams.json", "config.json", "model.safetensors", "gate.safetensors"
 
 
@@ -48,7 +48,7 @@ def save_model(saved: SavedModel, folder: Path) -> None:
         save_file(network.patch_discriminator.state_dict(), folder / GATE)
         files.append(GATE)
     card = {
-        "format_version": FORMAT_VERSION,
+        "format_version": MODEL_FORMAT,
         "classes": saved.classes,
         "image_size": size,
         "labelled_digests": sorted(saved.labelled_digests),
@@ -74,14 +74,14 @@ def load_model(run_or_model: str | os.PathLike[str]) -> SavedModel:
     folder = model_folder(run_or_model)
     try:
         card = json.loads((folder / CARD).read_bytes())
-        check_version(card["format_version"], FORMAT_VERSION, folder)
+        check_version(card["format_version"], MODEL_FORMAT, folder)
         for name in [CONFIG, WEIGHTS] + [GATE] * (GATE in card["sha256"]):
             if _digest(folder / name) != card["sha256"][name]:
                 raise ValueError(f"{name} has changed since it was saved")
         model = timm.create_model(f"local-dir:{folder}", pretrained=False)
         model.load_state_dict(load_file(folder / WEIGHTS))
         network = wrap(model, int(card["image_size"]))
-        if card["classes"] != model.pretrained_cfg["label_names"]:
+        if card["classes"] != network.model.pretrained_cfg["label_names"]:
             raise ValueError(f"{CARD} and {CONFIG} name different classes")
         if GATE in card["sha256"] and isinstance(network, Transformer):
             network.add_patch_discriminator(gated=True).load_state_dict(load_file(folder / GATE))
@@ -90,13 +90,6 @@ def load_model(run_or_model: str | os.PathLike[str]) -> SavedModel:
         raise
     except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
         raise InputError(f"The model in {folder} is damaged ({error}). Copy it again.") from None
-
-
-def check_version(found: int, supported: int, folder: Path) -> None:
-    if found > supported:
-        raise InputError(
-            f"{folder} was saved by a newer tams (format {found}, not {supported}). Upgrade tams-uda."
-        )
 
 
 def _digest(path: Path) -> str:

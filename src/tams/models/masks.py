@@ -70,8 +70,5 @@ def to_patches(images: Tensor, grid: int) -> Tensor:
     """(images, 3, size, size) as (images, patches, pixel values)."""
     side = images.shape[-1] // grid
     return (
-        images.reshape(len(images), 3, grid, side, grid, side)
-        .permute(0, 2, 4, 1, 3, 5)
-        .flatten(3)
-        .flatten(1, 2)
+        images.reshape(len(images), 3, grid, side, grid, side).permute(0, 2, 4, 1, 3, 5).flatten(3).flatten(1, 2)
     )

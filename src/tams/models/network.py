@@ -101,6 +101,4 @@ class Network(nn.Module):
         # terms that need the whole batch's statistics still get them.
         if self.splits == 1:
             return layers(batch)
-        return torch.cat(
-            [checkpoint(layers, piece, use_reentrant=False) for piece in batch.chunk(self.splits)]
-        )
+        return torch.cat([checkpoint(layers, piece, use_reentrant=False) for piece in batch.chunk(self.splits)])

@@ -41,9 +41,7 @@ class Transformer(Network):
         self.patch_discriminator: Discriminator | None = None
         # Starting as a mid-grey patch, not as zeros, keeps the token inside what the backbone has seen.
         bias = model.patch_embed.proj.bias
-        self.mask_token = nn.Parameter(
-            torch.zeros(model.embed_dim) if bias is None else bias.detach().clone()
-        )
+        self.mask_token = nn.Parameter(torch.zeros(model.embed_dim) if bias is None else bias.detach().clone())
 
     def add_patch_discriminator(self, dropout: float = 0.5, gated: bool = False) -> Discriminator:
         """One discriminator on the keys serves both Eq. 6 and Eq. 7."""
@@ -126,9 +124,7 @@ class Transformer(Network):
         block = self.model.blocks[-1]
         qkv, heads, size = block.attn.qkv, block.attn.num_heads, block.attn.head_dim
         rows = slice(first * heads * size, stop * heads * size)
-        projected = F.linear(
-            block.norm1(tokens), qkv.weight[rows], None if qkv.bias is None else qkv.bias[rows]
-        )
+        projected = F.linear(block.norm1(tokens), qkv.weight[rows], None if qkv.bias is None else qkv.bias[rows])
         return projected.unflatten(-1, (stop - first, heads, size)).permute(2, 0, 3, 1, 4).unbind(0)
 
     def _attend(self, queries: Tensor, to: LastBlock, domains: Tensor | None = None) -> Tensor:

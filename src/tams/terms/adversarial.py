@@ -41,8 +41,7 @@ class GlobalAdversarial(DomainTerm):
 
     def forward(self, step: Step) -> Tensor:
         source, target = (
-            self.discriminator(reverse_gradient(step[view].features, step.batch.reversal))
-            for view in self.views
+            self.discriminator(reverse_gradient(step[view].features, step.batch.reversal)) for view in self.views
         )
         return domain_loss(source, target, self.source_weights(step))
 

@@ -16,6 +16,4 @@ class MaskedDistillation(Term):
         self.threshold = threshold
 
     def forward(self, step: Step) -> Tensor:
-        return distillation_loss(
-            step[View.MASKED].logits, step[View.TEACHER].logits.softmax(1), self.threshold
-        )
+        return distillation_loss(step[View.MASKED].logits, step[View.TEACHER].logits.softmax(1), self.threshold)

@@ -43,9 +43,7 @@ class Feed:
         # Every process draws for the whole batch and keeps its own rows.
         self.rows = slice(processes.rank() * share, (processes.rank() + 1) * share)
 
-    def batches(
-        self, steps: Iterable[int], views: set[View], progress: Callable[[int], float]
-    ) -> Iterator[Batch]:
+    def batches(self, steps: Iterable[int], views: set[View], progress: Callable[[int], float]) -> Iterator[Batch]:
         def prepare(step: int) -> list[Tensor]:
             schedule = torch.tensor([progress(step), reversal_strength(progress(step))])
             source = self._draw(step, SOURCE, wanted=View.SOURCE in views)
@@ -62,9 +60,7 @@ class Feed:
         rng = np.random.default_rng([settings.seed, domain, step])
         changes = draw_changes(rng, settings.batch_size, settings.flip, settings.colour)
         cell = settings.mask_cell // 16
-        mask = draw_masks(
-            rng, settings.batch_size, self.grid, settings.mask_ratio, settings.mask_strategy, cell
-        )
+        mask = draw_masks(rng, settings.batch_size, self.grid, settings.mask_ratio, settings.mask_strategy, cell)
         if not wanted:
             pixels, tags = np.zeros((0, 1, 1, 3), np.uint8), np.zeros(0, np.int64)
         elif domain == SOURCE:
@@ -80,9 +76,7 @@ class Feed:
         """Shuffled epochs laid end to end: every batch is full, however few the images."""
         start, seed = step * self.settings.batch_size, self.settings.seed
         places = range(start, start + self.settings.batch_size)[self.rows]
-        return np.array(
-            [_shuffled(seed, domain, place // images, images)[place % images] for place in places]
-        )
+        return np.array([_shuffled(seed, domain, place // images, images)[place % images] for place in places])
 
     def _augment(self, schedule: Tensor, *parts: Tensor) -> Batch:
         source, labels, source_changes, *source_mask = parts[:5]

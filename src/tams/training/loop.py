@@ -78,7 +78,6 @@ class Trainer:
                 metrics = self.train_on(batch, phase)
                 self.step += 1
                 yield metrics
-        processes.share_buffers(self.network.model)
 
     def train_on(self, batch: Batch, phase: Phase) -> dict[str, Tensor]:
         self.objective.train()
@@ -95,13 +94,9 @@ class Trainer:
 
     def modules(self) -> nn.ModuleDict:
         """Everything with weights or memory that a checkpoint has to hold."""
-        return nn.ModuleDict(
-            {"objective": self.objective} | ({"teacher": self.teacher} if self.teacher else {})
-        )
+        return nn.ModuleDict({"objective": self.objective} | ({"teacher": self.teacher} if self.teacher else {}))
 
-    def _update_within_memory(
-        self, update: Update, batch: Batch, teacher: Encoding | None
-    ) -> dict[str, Tensor]:
+    def _update_within_memory(self, update: Update, batch: Batch, teacher: Encoding | None) -> dict[str, Tensor]:
         while True:
             try:
                 return self._update(update, batch, teacher)
@@ -124,9 +119,7 @@ class Trainer:
         for part in self.parts.keys() - update.trains:
             for parameter in self.parts[part]:
                 parameter.grad = None
-        norm = nn.utils.clip_grad_norm_(
-            trained, self.settings.clip, foreach=self.hardware.device.type != "mps"
-        )
+        norm = nn.utils.clip_grad_norm_(trained, self.settings.clip, foreach=self.hardware.device.type != "mps")
         self.optimiser.step()
 
         with torch.no_grad():
@@ -134,9 +127,7 @@ class Trainer:
             for _, term in update.terms.values():
                 term.remember(step)
             return (
-                {name: loss.detach() for name, loss in losses.items()}
-                | {"gradient_norm": norm}
-                | _diversity(step)
+                {name: loss.detach() for name, loss in losses.items()} | {"gradient_norm": norm} | _diversity(step)
             )
 
 

@@ -58,9 +58,7 @@ class MetricsLog:
 
     def _write(self, step: int, row: dict[str, float]) -> None:
         with self.path.open("a", encoding="utf-8") as file:
-            print(
-                json.dumps({"step": step} | {name: round(value, 6) for name, value in row.items()}), file=file
-            )
+            print(json.dumps({"step": step} | {name: round(value, 6) for name, value in row.items()}), file=file)
         if self.board is not None:
             for name, value in row.items():
                 self.board.add_scalar(name, value, step)

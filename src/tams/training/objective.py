@@ -16,9 +16,7 @@ class Objective(nn.Module):
         self.network = network
         updates = [update for phase in phases for update in phase.updates]
         # Updates may share a term; it is registered once.
-        self.terms = nn.ModuleList(
-            dict.fromkeys(term for update in updates for _, term in update.terms.values())
-        )
+        self.terms = nn.ModuleList(dict.fromkeys(term for update in updates for _, term in update.terms.values()))
 
     def parts(self) -> dict[Part, list[nn.Parameter]]:
         """The trainable parameters. Mask token and patch discriminator count among the terms'."""

@@ -1,0 +1,1 @@
+"""The recipe: embed, adapt a head, fine-tune, choose, calibrate."""

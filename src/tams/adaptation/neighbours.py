@@ -1,0 +1,28 @@
+"""Nearest neighbours, a slab of rows at a time so that no matrix of all pairs is built."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+SLAB = 512
+
+
+def nearest(queries: Tensor, known: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """Cosine similarities and indices of each query's `count` closest rows of `known`, closest first."""
+    known = F.normalize(known)
+    found = [(slab @ known.T).topk(min(count, len(known))) for slab in F.normalize(queries).split(SLAB)]
+    return torch.cat([slab.values for slab in found]), torch.cat([slab.indices for slab in found])
+
+
+class Graph:
+    """Each row's closest other rows. Neighbours that choose each other count most, which keeps hubs in check."""
+
+    def __init__(self, features: Tensor, neighbours: int) -> None:
+        self.indices = nearest(features, features, neighbours + 1)[1]
+        if len(features) > 1:
+            self.indices = self.indices[:, 1:]
+        mutual = (self.indices[self.indices] == torch.arange(len(features))[:, None, None]).any(2)
+        self.weights = F.normalize(0.2 + mutual.float(), p=1)
+
+    def average(self, values: Tensor) -> Tensor:
+        return F.embedding_bag(self.indices, values, per_sample_weights=self.weights, mode="sum")

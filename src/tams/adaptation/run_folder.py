@@ -1,0 +1,142 @@
+"""A run folder while it is being written: who holds it, what it was started with, and what has been decided."""
+
+import json
+import shutil
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from tams import processes
+from tams.config import OPERATIONAL, Settings
+from tams.errors import InputError
+from tams.files import write_text
+from tams.formats import RUN_FORMAT
+from tams.presets import as_yaml, given_settings
+from tams.run import read_record
+
+LOCK = ".lock"
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.checkpoint = path / "checkpoint" / "state.safetensors"
+        self.opened = time.monotonic()
+        self._record = path / "run.json"
+        self._earlier_seconds = 0.0
+
+    @property
+    def started(self) -> bool:
+        return self._record.exists()
+
+    @property
+    def finished(self) -> bool:
+        return (self.path / "summary.json").exists()
+
+    @property
+    def seconds(self) -> float:
+        """Time spent on the run, earlier sittings included."""
+        return self._earlier_seconds + time.monotonic() - self.opened
+
+    @contextmanager
+    def held(self, resume: bool) -> Iterator[None]:
+        """Keep other processes out. A new run that fails on its input leaves nothing behind."""
+        lock = FileLock(self.path / LOCK, timeout=0)
+        existed = self.path.exists()
+        is_new = processes.on_main(lambda: self._claim(lock, resume))
+        try:
+            yield
+        except InputError:
+            if is_new and processes.is_main() and not self.checkpoint.parent.exists():
+                for name in ("run.json", "config.yaml", "metrics.jsonl"):
+                    (self.path / name).unlink(missing_ok=True)
+                lock.release()
+                (self.path / LOCK).unlink(missing_ok=True)
+                if not existed and not any(self.path.iterdir()):
+                    self.path.rmdir()
+            raise
+        finally:
+            lock.release()
+
+    def _claim(self, lock: FileLock, resume: bool) -> bool:
+        try:
+            if self.path.exists() and not self.started and not all(map(_is_scratch, self.path.iterdir())):
+                raise InputError(f"{self.path} already holds files that are not a run. Choose another --out.")
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock.acquire()
+        except Timeout:
+            raise InputError(
+                f"Another process is using the run {self.path}. Wait, or choose another --out."
+            ) from None
+        except OSError as error:
+            raise InputError(f"Cannot make the run folder {self.path}: {error.strerror}.") from None
+        if self.started and not resume:
+            lock.release()
+            raise InputError(
+                f"{self.path} already holds a run. Choose another --out, or continue it with --resume."
+            )
+        for leftover in self.path.rglob(".*.partial"):
+            leftover.unlink()
+        return not self.started
+
+    def resumed_settings(self, given: Mapping[str, Any]) -> Settings:
+        """The settings that the run has reached, provided that `given` contradicts none of them."""
+        record = read_record(self._record)
+        self._earlier_seconds = record.get("seconds", 0.0)
+        decided = Settings(**given_settings({}, self.path / "config.yaml"))
+        asked = Settings(**given_settings(record.get("settings", {})))
+        changes = [
+            f"{name} was {getattr(decided, name)} and is now {value}"
+            for name, value in given.items()
+            if name not in OPERATIONAL and value not in (getattr(decided, name), getattr(asked, name))
+        ]
+        if changes:
+            raise InputError(
+                f"Cannot resume {self.path}: {'; '.join(changes)}. Undo that, or choose another --out."
+            )
+        if ":" in decided.method and "method" not in given:
+            raise InputError(f"Pass --method {decided.method} again: code is never run on a run folder's word.")
+        return decided.model_copy(update={name: given[name] for name in OPERATIONAL & given.keys()})
+
+    def begin(self, settings: Settings, data: Mapping[str, Any]) -> None:
+        """Record what the run starts from or, on resuming, check that the data is still the same."""
+        if not self.started:
+            self.record(settings)
+            record = {
+                "format_version": RUN_FORMAT,
+                "settings": settings.model_dump(mode="json"),
+                "data": data,
+            }
+            write_text(self._record, json.dumps(record, indent=1))
+            return
+        before = read_record(self._record).get("data", {})
+        for name in sorted(before.keys() | data.keys()):
+            if before.get(name) != data.get(name):
+                then, now = (prints.get(name, {}).get("images", 0) for prints in (before, data))
+                how = f"it had {then} images and now has {now}" if then != now else "some images or labels differ"
+                raise InputError(f"Cannot resume {self.path}: the {name} has changed; {how}.")
+
+    def record(self, settings: Settings) -> None:
+        if processes.is_main():
+            write_text(self.path / "config.yaml", as_yaml(settings))
+
+    def record_time(self) -> None:
+        write_text(self._record, json.dumps(read_record(self._record) | {"seconds": self.seconds}, indent=1))
+
+    def finish(self, summary: Mapping[str, Any]) -> None:
+        """The summary comes last: it marks the run as finished."""
+        record = {"format_version": RUN_FORMAT, **summary, "seconds": round(self.seconds, 1)}
+        write_text(self.path / "summary.json", json.dumps(record, indent=1))
+
+    def tidy(self) -> None:
+        shutil.rmtree(self.checkpoint.parent, ignore_errors=True)
+
+
+def _is_scratch(path: Path) -> bool:
+    """What a run that was killed in its first moments leaves, beside which another may start."""
+    just_begun = path.name == "config.yaml" and path.with_name(LOCK).exists()
+    return just_begun or path.name in (LOCK, ".DS_Store") or path.suffix == ".partial"

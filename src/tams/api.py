@@ -1,0 +1,52 @@
+"""The Python interface. Each function imports what it needs, so `import tams` does not load torch."""
+
+import os
+from typing import TYPE_CHECKING, Any
+
+from tams.errors import InputError
+
+if TYPE_CHECKING:
+    from tams.classifier import Classifier
+    from tams.data import Domain
+    from tams.run import Run
+    from tams.scores import Scores
+
+StrPath = str | os.PathLike[str]
+
+
+def adapt(
+    *domains: "Domain",
+    out: StrPath,
+    config: StrPath | None = None,
+    resume: bool = False,
+    labelled_target: "Domain | None" = None,
+    **settings: Any,
+) -> "Run":
+    """Adapt a classifier from one or more labelled sources to the last domain, the unlabelled target.
+
+    A domain is a folder, a list file, a sequence of paths or images, or a map-style data set. `settings`
+    are the command's flags, as declared in `tams.Settings`; they win over the YAML file `config`.
+    """
+    from tams.presets import given_settings
+
+    if not domains:
+        raise InputError("Give a labelled source and an unlabelled target.")
+    if isinstance(labelled_target, str | os.PathLike):
+        settings["labelled_target"], labelled_target = labelled_target, None
+    given = given_settings(settings, config)
+
+    from tams.adaptation.job import run_job
+
+    return run_job(domains[:-1], domains[-1], labelled_target, out, given, resume)
+
+
+def load(run: StrPath, device: str = "auto", precision: str = "auto") -> "Classifier":
+    """The model of a run folder, or of a model folder that was copied out of one."""
+    from tams.classifier import Classifier
+
+    return Classifier.load(run, device, precision)
+
+
+def evaluate(run: StrPath, labelled: "Domain", device: str = "auto") -> "Scores":
+    """Score a run's model against true labels."""
+    return load(run, device).evaluate(labelled)

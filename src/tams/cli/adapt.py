@@ -1,0 +1,43 @@
+"""The commands that train."""
+
+import os
+from argparse import Namespace
+from typing import Any
+
+import tams
+from tams.cli.flags import add_command, add_settings, settings_in
+
+
+def add_commands(commands: Any) -> None:
+    parser = add_command(commands, "demo", demo)
+    parser.add_argument("--out", metavar="DIR", help="where to put the images and the run [a new folder in runs/]")
+
+    parser = add_command(commands, "adapt", adapt)
+    parser.usage = "tams adapt SOURCE... TARGET --out RUN [options]"
+    parser.add_argument(
+        "domains", nargs="+", metavar="SOURCE... TARGET", help="folders or lists; TARGET needs no labels"
+    )
+    parser.add_argument("--out", required=True, metavar="RUN", help="a new folder for the model and predictions")
+    parser.add_argument("--resume", action="store_true", help="continue the run in RUN, if there is one")
+    add_settings(parser)
+
+
+def demo(options: Namespace) -> None:
+    """Adapt from printed digits to handwritten ones, and show the true gain."""
+    from tams.demo import run_demo
+
+    print(run_demo(options.out))
+
+
+def adapt(options: Namespace) -> None:
+    """Train on labelled SOURCE images and unlabelled TARGET images, and predict the target."""
+    run = tams.adapt(*options.domains, out=options.out, resume=options.resume, **settings_in(options))
+    if os.environ.get("RANK", "0") != "0":
+        return
+    summary = run.summary
+    low, high = summary["estimated_accuracy_range"]
+    print(f"Kept the {summary['kept']}: {summary['kept_because']}.")
+    print(f"Estimated accuracy on the target: {run.estimated_accuracy:.0%} (likely {low:.0%} to {high:.0%})")
+    for name in ("predictions.csv", "review.csv", "report.html"):
+        if (run.path / name).exists():
+            print(run.path / name)
