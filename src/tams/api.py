@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from tams.errors import InputError
 
 if TYPE_CHECKING:
+    from tams.adaptation.task import Inputs
     from tams.classifier import Classifier
     from tams.data import Domain
     from tams.run import Run
@@ -37,7 +38,13 @@ def adapt(
 
     from tams.adaptation.job import run_job
 
-    return run_job(domains[:-1], domains[-1], labelled_target, out, given, resume)
+    return run_job(domains[:-1], domains[-1], labelled_target, out, given, resume, _report)
+
+
+def _report(run: "Run", inputs: "Inputs", device: str) -> None:
+    from tams.report.page import write_first_report
+
+    write_first_report(run, None if inputs.source is None else inputs.source.images, inputs.target, device)
 
 
 def load(run: StrPath, device: str = "auto", precision: str = "auto") -> "Classifier":

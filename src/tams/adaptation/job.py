@@ -1,7 +1,7 @@
 """One call of `adapt`, from the user's arguments to a finished run folder."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +33,7 @@ def run_job(
     out: str | os.PathLike[str],
     given: Mapping[str, Any],
     resume: bool,
+    report: Callable[[Run, Inputs, str], None],
 ) -> Run:
     folder = RunFolder(Path(out).expanduser())
     device = Hardware.choose(given.get("device", "auto")).device
@@ -62,6 +63,8 @@ def run_job(
             given_labels = task.labelled_digests | (initial.labelled_digests if initial else frozenset())
             processes.on_main(lambda: results.write(folder, given_labels))
         processes.on_main(folder.tidy)
+        if settings.report:
+            processes.on_main(lambda: report(Run(folder.path), inputs, settings.device))
     return Run(folder.path)
 
 

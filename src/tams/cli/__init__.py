@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from tams.cli import adapt, use
+from tams.cli import adapt, report, use
 from tams.errors import TamsError
 from tams.signals import handled_by
 
@@ -18,7 +18,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=f"tams {version('tams-uda')}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (adapt, use):
+    for module in (adapt, use, report):
         module.add_commands(commands)
     options = parser.parse_args(arguments)
     try:

@@ -1,0 +1,34 @@
+"""The model that a run started from."""
+
+import copy
+
+import torch
+
+from tams.adaptation.linear import Head
+from tams.errors import InputError
+from tams.models.backbones import create_network
+from tams.models.folder import load_model
+from tams.models.network import Network
+from tams.run import Run
+
+
+def backbone_changed(run: Run) -> bool:
+    """False where the kept model is only a new head on the frozen backbone."""
+    return not torch.equal(run.evidence.target_before, run.evidence.target_after)
+
+
+def network_before(run: Run) -> Network:
+    """The source-only model or, with --init, the initial one. It may have to be downloaded again."""
+    settings, head = run.settings, Head(**run.evidence.head_before)
+    if not backbone_changed(run):
+        network = copy.deepcopy(run.model.network)
+    elif settings.init is None:
+        network = create_network(str(settings.backbone), len(run.classes), settings.image_size)
+    else:
+        network = load_model(settings.init).network
+        if not torch.equal(network.head.weight, head.weight):
+            raise InputError(f"{settings.init} no longer holds the model that this run started from.")
+    if network.head.weight.shape != head.weight.shape:
+        raise InputError(f"{settings.backbone} is no longer the backbone that this run started from.")
+    head.put_in(network.head)
+    return network.to(run.model.hardware.device).eval()
