@@ -34,9 +34,11 @@ class Objective(nn.Module):
     ) -> tuple[Tensor, dict[str, Tensor], dict[str, Encoding]]:
         """The weighted sum, each term's own value, and the views that they read."""
         reconstruct = any(term.reconstructs for _, term in update.terms.values())
+        # Beside a whole target, or alone, a masked source would be a difference of domain that is not there.
+        source_mask = batch.source_mask if update.views & {View.MASKED, View.TARGET} == {View.MASKED} else None
         possible = [
             (View.TARGET, Input(batch.target)),
-            (View.SOURCE, Input(batch.source, batch.source_mask)),
+            (View.SOURCE, Input(batch.source, source_mask)),
             (View.MASKED, Input(batch.target, batch.target_mask, reconstruct)),
         ]
         inputs = {view.value: images for view, images in possible if view in update.views}
