@@ -10,9 +10,13 @@ from tams.config import Settings
 from tams.errors import InputError
 from tams.models.network import Network
 from tams.models.transformer import Transformer
-from tams.terms import Term, View
+from tams.terms import SourceClassification, Term, View
 
 Part = Literal["backbone", "head", "terms"]
+
+
+class UnsuitableBackbone(InputError):
+    """The method cannot run on this kind of network."""
 
 
 @dataclass(frozen=True)
@@ -31,9 +35,17 @@ class Setup:
         """Turns class-balanced source batches into the target's mix."""
         return None if self.class_mix is None else self.class_mix * self.classes
 
+    def transfer(self, **terms: tuple[float, Term]) -> dict[str, tuple[float, Term]]:
+        """Adaptation terms as `name=(weight, term)`, with each weight multiplied by `transfer_weight`."""
+        return {name: (weight * self.settings.transfer_weight, term) for name, (weight, term) in terms.items()}
+
+    def source(self, label_smoothing: float = 0.0) -> dict[str, tuple[float, Term]]:
+        """Cross-entropy on the source, to join with other terms by `|`."""
+        return {"source": (self.settings.source_weight, SourceClassification(label_smoothing))}
+
     def transformer(self, needed_for: str) -> Transformer:
         if not isinstance(self.network, Transformer):
-            raise InputError(
+            raise UnsuitableBackbone(
                 f"{needed_for} needs a backbone with standard transformer blocks and a class token "
                 f"(ViT, DeiT, DINOv2), which {self.settings.backbone or self.settings.init} is not."
             )

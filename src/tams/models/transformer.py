@@ -1,6 +1,6 @@
 """A timm vision transformer with TAMS's masks and last-block attention."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -80,6 +80,26 @@ class Transformer(Network):
         mixed = self._finish((ours.class_token + theirs.class_token) / 2, (to_target + to_source) / 2)
         return self.classify(self.model.fc_norm(mixed[:, 0]))
 
+    def perturbed(self, images: Tensor, change: Callable[[int, Tensor], Tensor]) -> Encoding:
+        """A pass in which `change(index, tokens)` replaces the input of every block."""
+        *trunk, _ = self.model.blocks
+        tokens = self._embed(Input(images))
+        for index, block in enumerate(trunk):
+            tokens = self._in_pieces(block, change(index, tokens))
+        return self._last_block(change(len(trunk), tokens), Input(images), 1.0)
+
+    def paired_logits(self, source: Tensor, target: Tensor) -> Tensor:
+        """(targets, sources, classes): in every block, a source image's class token queries a target image."""
+        asking, asked = self._embed(Input(source)), self._embed(Input(target))
+        rows = asked[:, :1]
+        for index, block in enumerate(self.model.blocks):
+            (queries,) = self._project(asking[:, 0].expand(len(asked), -1, -1), 0, 1, index)
+            keys, values = self._project(asked, 1, 3, index)
+            attended = F.scaled_dot_product_attention(block.attn.q_norm(queries), block.attn.k_norm(keys), values)
+            rows = _rest_of(block, rows, attended)
+            asking, asked = block(asking), block(asked)
+        return self.classify(self.model.fc_norm(self.model.norm(rows)))
+
     def _embed(self, view: Input) -> Tensor:
         patches = self.model.patch_embed(self.normalise(view.images))
         if view.mask is not None and self.early_mask_tokens:
@@ -119,9 +139,9 @@ class Transformer(Network):
             hidden = self._finish(rows, self._attend(attention.q_norm(self._project(rows, 0, 1)[0]), last))
         return Encoding(self.classify(features), features, last, domains, hidden)
 
-    def _project(self, tokens: Tensor, first: int, stop: int) -> tuple[Tensor, ...]:
-        """A slice of the last block's (queries, keys, values), each (images, heads, tokens, head size)."""
-        block = self.model.blocks[-1]
+    def _project(self, tokens: Tensor, first: int, stop: int, index: int = -1) -> tuple[Tensor, ...]:
+        """A slice of a block's (queries, keys, values), each (images, heads, tokens, head size)."""
+        block = self.model.blocks[index]
         qkv, heads, size = block.attn.qkv, block.attn.num_heads, block.attn.head_dim
         rows = slice(first * heads * size, stop * heads * size)
         projected = F.linear(block.norm1(tokens), qkv.weight[rows], None if qkv.bias is None else qkv.bias[rows])
@@ -138,6 +158,10 @@ class Transformer(Network):
 
     def _finish(self, residual: Tensor, attended: Tensor) -> Tensor:
         """The rest of the last block, and the final norm."""
-        block = self.model.blocks[-1]
-        rows = residual + block.ls1(block.attn.proj(block.attn.norm(attended.transpose(1, 2).flatten(2))))
-        return self.model.norm(rows + block.ls2(block.mlp(block.norm2(rows))))
+        return self.model.norm(_rest_of(self.model.blocks[-1], residual, attended))
+
+
+def _rest_of(block: Any, residual: Tensor, attended: Tensor) -> Tensor:
+    """What a block does after attending."""
+    rows = residual + block.ls1(block.attn.proj(block.attn.norm(attended.transpose(1, 2).flatten(2))))
+    return rows + block.ls2(block.mlp(block.norm2(rows)))
