@@ -93,7 +93,7 @@ class Settings(BaseModel):
     optimiser: Literal["adamw", "sgd"] = _setting("adamw", "sgd has momentum 0.9")
     backbone_rate: float = _setting(1.0, "the backbone's learning rate as a multiple of lr", ge=0)
     term_rate: float = _setting(30.0, "the same for discriminators, decoder and mask token", ge=0)
-    frozen_share: float = _setting(0.0, "share of the backbone's blocks, from the input, left frozen", ge=0, lt=1)
+    frozen_share: float = _setting(0.5, "share of the backbone's blocks, from the input, left frozen", ge=0, lt=1)
     weight_decay: float = _setting(0.0, "weight decay", ge=0)
     warmup: float = _setting(0.1, "share of the steps over which the rate rises from zero", ge=0, le=1)
     clip: float = _setting(1.0, "largest gradient norm", gt=0)

@@ -18,12 +18,12 @@ from tams.models.network import Network
 # GFLOP on a CPU in float32; `quick` then takes at most about nine minutes on two cores.
 CPU_BUDGET = {"quick": 80_000, "best": 600_000, "paper": float("inf")}
 BFLOAT16_CPU_FACTOR, GPU_FACTOR = 3.3, 30
-MOST_STEPS = {"quick": 120, "best": 200, "paper": 5000}
+MOST_STEPS = {"quick": 60, "best": 200, "paper": 5000}
 MOST_STEPS_OF_BEST_ON_A_GPU = 1000
 FEWEST_STEPS = 30
-EPOCHS = 3
+EPOCHS = 2
 # Candidates are compared on this many target images.
-SAMPLE = 500
+SAMPLE = 300
 # With --time: the share of a large matrix product's speed that a network reaches, and the time kept for
 # loading backbones, fitting heads and writing the report.
 EFFICIENCY = {"cpu": 0.5, "cuda": 0.15, "mps": 0.3}
@@ -78,9 +78,15 @@ def embedding_passes(task: Task) -> int:
     return len(task.labelled) + len(task.validation) + len(task.target)
 
 
+def source_sample_size(task: Task) -> int:
+    """Labelled images that are embedded again after fine-tuning."""
+    return min(max(200, 12 * len(task.classes), len(task.labelled) // 8), len(task.labelled))
+
+
 def closing_passes(task: Task, settings: Settings) -> int:
     """Forward passes spent on comparing candidates and on the final predictions."""
-    return 2 * settings.looks * (min(len(task.target), SAMPLE) + len(task.validation)) + len(task.whole_target)
+    scoring = 2 * settings.looks * (min(len(task.target), SAMPLE) + len(task.validation))
+    return scoring + source_sample_size(task) + len(task.whole_target)
 
 
 def step_passes(settings: Settings) -> float:

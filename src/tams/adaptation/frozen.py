@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-import torch
+import numpy as np
 from torch import Tensor
 
 from tams.adaptation.embeddings import EmbeddingCache
@@ -46,6 +46,7 @@ class Frozen:
         return fit_probe(labelled_examples(self.task, self.source), self.validation, self.task.validation_labels)
 
 
-def labelled_examples(task: Task, features: Tensor) -> Examples:
-    examples = Examples.balanced(features, task.labels, len(task.classes))
-    return examples._replace(weights=examples.weights * task.repeats.to(torch.float32))
+def labelled_examples(task: Task, features: Tensor, rows: np.ndarray | slice = slice(None)) -> Examples:
+    """`features` are those of the task's labelled images at `rows`."""
+    examples = Examples.balanced(features, task.labels[rows], len(task.classes))
+    return examples._replace(weights=examples.weights * task.repeats[rows])

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -16,6 +15,7 @@ from tams.config import Settings
 from tams.console import say
 from tams.data import Domain, read_labelled, read_source, read_target
 from tams.errors import InputError
+from tams.files import user_path
 from tams.hardware import Hardware
 from tams.methods import find_method
 from tams.models.folder import SavedModel, load_model
@@ -35,7 +35,7 @@ def run_job(
     resume: bool,
     report: Callable[[Run, Inputs, str], None],
 ) -> Run:
-    folder = RunFolder(Path(out).expanduser())
+    folder = RunFolder(user_path(out))
     device = Hardware.choose(given.get("device", "auto")).device
     # Training seeds torch's global generator, which is the caller's too.
     generators = torch.random.fork_rng(devices=[device] if device.type == "cuda" else [])

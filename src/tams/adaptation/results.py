@@ -12,11 +12,12 @@ from torch import Tensor
 from tams import processes
 from tams.adaptation import review
 from tams.adaptation.calibration import estimate_accuracy, sharpness_for
+from tams.adaptation.finishing import finish
 from tams.adaptation.linear import accuracy
 from tams.adaptation.recipe import Outcome
 from tams.adaptation.run_folder import RunFolder
 from tams.adaptation.selection import effective_classes
-from tams.adaptation.task import Inputs, evenly_by_class
+from tams.adaptation.task import Inputs
 from tams.classifier import Prediction, write_predictions
 from tams.data import write_csv
 from tams.evidence import MOST_IMAGES, Evidence
@@ -25,8 +26,6 @@ from tams.models.folder import SavedModel, save_model
 from tams.models.inference import all_features, probabilities_of
 from tams.terms import MaskedReconstruction
 
-# Source images whose features are kept for the report's pictures.
-SOURCE_SAMPLE = 200
 # Target images predicted between two calls that free their features.
 CHUNK = 20_000
 
@@ -37,21 +36,15 @@ class Results:
     def __init__(self, outcome: Outcome, inputs: Inputs, hardware: Hardware) -> None:
         self.outcome, self.inputs, self.hardware = outcome, inputs, hardware
         self.student, self.task = outcome.plan.student, outcome.plan.student.task
-        self.network = outcome.kept.network(self.student.network, outcome.trainer.network)
-        self.source_rows = np.sort(evenly_by_class(self.task.labels.numpy())[:SOURCE_SAMPLE])
-
-        self.target, self.source = self.student.target, self.student.source[self.source_rows]
-        if outcome.kept.weights is not None:
-            known = outcome.kept.target
-            self.target = torch.cat([known, self._features(range(len(known), len(self.task.target)))])
-            read = self.task.labelled.reader(self.network.image_size)
-            self.source = all_features(self.network, read, self.source_rows.tolist(), hardware, "Predicting")
+        final = finish(outcome.kept, outcome.trainer.network, outcome.plan, outcome.settings, hardware)
+        self.network, self.target = final.network, final.target
+        self.source, self.source_rows = final.source, final.source_rows
 
         self.before = outcome.start.baseline(self.student.target).softmax(1)
-        logits = outcome.kept.head(self.target)
+        logits = final.head(self.target)
         self.estimate = estimate_accuracy(logits.softmax(1), self.before)
         # Folded into the head, so that stock timm gives the same calibrated probabilities.
-        outcome.kept.head.scaled(sharpness_for(logits, self.estimate.accuracy)).put_in(self.network.head)
+        final.head.scaled(sharpness_for(logits, self.estimate.accuracy)).put_in(self.network.head)
 
         self.after = self._probabilities(self.target, 0)
         best = [self.after.max(1)]

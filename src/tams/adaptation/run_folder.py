@@ -15,10 +15,12 @@ from tams.config import OPERATIONAL, Settings
 from tams.errors import InputError
 from tams.files import write_text
 from tams.formats import RUN_FORMAT
-from tams.presets import as_yaml, given_settings
+from tams.presets import as_yaml
 from tams.run import read_record
 
 LOCK = ".lock"
+# These are decided before anything is recorded, and agree with any decision.
+LEFT_TO_THE_RUN = (("preset", None), ("precision", "auto"))
 
 
 class RunFolder:
@@ -54,6 +56,7 @@ class RunFolder:
             if is_new and processes.is_main() and not self.checkpoint.parent.exists():
                 for name in ("run.json", "config.yaml", "metrics.jsonl"):
                     (self.path / name).unlink(missing_ok=True)
+                shutil.rmtree(self.path / "tensorboard", ignore_errors=True)
                 lock.release()
                 (self.path / LOCK).unlink(missing_ok=True)
                 if not existed and not any(self.path.iterdir()):
@@ -87,12 +90,16 @@ class RunFolder:
         """The settings that the run has reached, provided that `given` contradicts none of them."""
         record = read_record(self._record)
         self._earlier_seconds = record.get("seconds", 0.0)
-        decided = Settings(**given_settings({}, self.path / "config.yaml"))
-        asked = Settings(**given_settings(record.get("settings", {})))
+        try:
+            asked, decided = (Settings(**record[key]) for key in ("settings", "decided"))
+        except (KeyError, TypeError, ValueError):
+            raise InputError(f"{self._record} is damaged: its settings cannot be read.") from None
         changes = [
             f"{name} was {getattr(decided, name)} and is now {value}"
             for name, value in given.items()
-            if name not in OPERATIONAL and value not in (getattr(decided, name), getattr(asked, name))
+            if name not in OPERATIONAL
+            and value not in (getattr(decided, name), getattr(asked, name))
+            and (name, value) not in LEFT_TO_THE_RUN
         ]
         if changes:
             raise InputError(
@@ -105,13 +112,10 @@ class RunFolder:
     def begin(self, settings: Settings, data: Mapping[str, Any]) -> None:
         """Record what the run starts from or, on resuming, check that the data is still the same."""
         if not self.started:
-            self.record(settings)
-            record = {
-                "format_version": RUN_FORMAT,
-                "settings": settings.model_dump(mode="json"),
-                "data": data,
-            }
+            asked = settings.model_dump(mode="json")
+            record = {"format_version": RUN_FORMAT, "settings": asked, "decided": asked, "data": data}
             write_text(self._record, json.dumps(record, indent=1))
+            self.record(settings)
             return
         before = read_record(self._record).get("data", {})
         for name in sorted(before.keys() | data.keys()):
@@ -121,11 +125,16 @@ class RunFolder:
                 raise InputError(f"Cannot resume {self.path}: the {name} has changed; {how}.")
 
     def record(self, settings: Settings) -> None:
+        """Resuming reads run.json alone, because people edit config.yaml to start other runs from."""
         if processes.is_main():
+            self._amend(decided=settings.model_dump(mode="json"))
             write_text(self.path / "config.yaml", as_yaml(settings))
 
     def record_time(self) -> None:
-        write_text(self._record, json.dumps(read_record(self._record) | {"seconds": self.seconds}, indent=1))
+        self._amend(seconds=self.seconds)
+
+    def _amend(self, **entries: Any) -> None:
+        write_text(self._record, json.dumps(read_record(self._record) | entries, indent=1))
 
     def finish(self, summary: Mapping[str, Any]) -> None:
         """The summary comes last: it marks the run as finished."""
@@ -138,5 +147,4 @@ class RunFolder:
 
 def _is_scratch(path: Path) -> bool:
     """What a run that was killed in its first moments leaves, beside which another may start."""
-    just_begun = path.name == "config.yaml" and path.with_name(LOCK).exists()
-    return just_begun or path.name in (LOCK, ".DS_Store") or path.suffix == ".partial"
+    return path.name in (LOCK, ".DS_Store") or path.suffix == ".partial"

@@ -6,30 +6,29 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from tams.adaptation.linear import IMAGES_PER_CLASS, Examples, Head, fit_head, spread
+from tams.adaptation.linear import IMAGES_PER_CLASS, Examples, fit_head, spread
 from tams.adaptation.neighbours import Graph
 
 ROUNDS = 6
 NEIGHBOURS = 20
 SHARPNESS = 1.5
 NEIGHBOURS_SAY = 0.5
-COVER = 2.0
 FLOOR = 0.15
 
 
-def side_by_side(sources: Sequence[Tensor], targets: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
-    """Several backbones' embeddings as one, in which each has an equal say."""
-    pairs = [(F.normalize(source), F.normalize(target)) for source, target in zip(sources, targets, strict=True)]
+def side_by_side(embeddings: Sequence[tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor]:
+    """Several backbones' (source, target) embeddings as one pair, in which each has an equal say."""
+    pairs = [(F.normalize(source), F.normalize(target)) for source, target in embeddings]
     return (
         torch.cat([source / spread(source) for source, _ in pairs], 1),
         torch.cat([target / spread(source) for source, target in pairs], 1),
     )
 
 
-def self_train(source: Examples, target: Tensor, freedom: float = 10.0, start: Tensor | None = None) -> Tensor:
-    """Class probabilities for each target row. `start` are first guesses as logits; by default a probe's."""
-    head: Head = fit_head(source, freedom)
-    logits = head(target) if start is None else start
+def self_train(source: Examples, target: Tensor, freedom: float = 10.0) -> Tensor:
+    """Class probabilities for each target row."""
+    head = fit_head(source, freedom)
+    logits = head(target)
     neighbours = _Neighbours(target, logits)
     for _ in range(ROUNDS):
         probabilities = _even_out(neighbours.consult(logits))
@@ -47,6 +46,11 @@ def pseudo_labelled(target: Tensor, probabilities: Tensor) -> Examples:
 def class_mix(probabilities: Tensor) -> Tensor:
     """The share of images in each class. Half an image is added to each, so that none is ruled out."""
     return F.normalize(probabilities.argmax(1).bincount(minlength=probabilities.shape[1]) + 0.5, p=1, dim=0)
+
+
+def coverage(mix: Tensor) -> float:
+    """1 where all classes are equally common; a third where a third of them share the images equally."""
+    return torch.special.entr(mix).sum().exp().item() / len(mix)
 
 
 class _Neighbours:
@@ -73,5 +77,4 @@ def _even_out(probabilities: Tensor) -> Tensor:
     with almost no support from being lifted.
     """
     mix = probabilities.mean(0)
-    coverage = torch.special.entr(mix).sum().exp() / len(mix)
-    return F.normalize(probabilities / (mix + FLOOR * mix.square().sum()) ** coverage**COVER, p=1)
+    return F.normalize(probabilities / (mix + FLOOR * mix.square().sum()) ** (coverage(mix) ** 2), p=1)

@@ -14,7 +14,7 @@ from tams.models.inference import ReadPixels
 from tams.training.feed import TrainingData
 
 VALIDATION_SHARE = 0.1
-MAX_VALIDATION = 300
+MAX_VALIDATION = 150
 # A user's labelled target images are few, and worth more than source images.
 LABELLED_TARGET_REPEATS = 3
 

@@ -1,14 +1,19 @@
 """The heads that frozen embeddings give, from which fine-tuning starts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from torch import Tensor
 
+from tams.adaptation.clustering import recluster
 from tams.adaptation.frozen import labelled_examples
-from tams.adaptation.linear import Head, fit_head
+from tams.adaptation.linear import Examples, Head, fit_head
 from tams.adaptation.planning import Plan
 from tams.adaptation.self_training import class_mix, pseudo_labelled, self_train, side_by_side
 from tams.config import Settings
+
+# Loose enough for one backbone's head to reproduce labels that took several to find.
+STUDENT_FREEDOM = 100.0
 
 
 @dataclass
@@ -23,6 +28,10 @@ class WarmStart:
         return next(iter(self.heads.values()))
 
 
+def adapts_head(plan: Plan, settings: Settings) -> bool:
+    return settings.start == "adapted" and plan.use_target and plan.student.task.has_source
+
+
 def warm_start(plan: Plan, settings: Settings) -> WarmStart:
     student, task = plan.student, plan.student.task
     heads: dict[str, Head] = {}
@@ -35,16 +44,22 @@ def warm_start(plan: Plan, settings: Settings) -> WarmStart:
     logits = next(iter(heads.values()))(student.target)
     beliefs = logits.softmax(1)
 
-    if settings.start == "adapted" and plan.use_target and task.has_source:
-        panel = [student, *plan.advisers]
-        source, target = side_by_side([frozen.source for frozen in panel], [frozen.target for frozen in panel])
-        probe, freedom = student.probe
-        beliefs = self_train(labelled_examples(task, source), target, freedom, logits if settings.init else None)
-        examples = labelled_examples(task, student.source).joined(pseudo_labelled(student.target, beliefs))
-        heads["adapted head"] = first = fit_head(examples, max(freedom, STUDENT_FREEDOM), probe)
+    if adapts_head(plan, settings):
+        advice = [(adviser.source, adviser.target) for adviser in plan.advisers]
+        source = labelled_examples(task, student.source)
+        first, beliefs = adapt_head(source, student.target, advice, student.probe[1])
+        heads["adapted head"] = first
 
     estimate = settings.class_mix == "estimate" and plan.use_target
     return WarmStart(heads, first, beliefs, class_mix(beliefs) if estimate else None)
 
 
-STUDENT_FREEDOM = 100.0
+def adapt_head(
+    source: Examples, target: Tensor, advice: Sequence[tuple[Tensor, Tensor]], freedom: float
+) -> tuple[Head, Tensor]:
+    """Label the target with the advisers' (source, target) features too, then fit a head that needs none."""
+    joint_source, joint_target = side_by_side([(source.features, target), *advice])
+    joint = source._replace(features=joint_source)
+    beliefs = recluster(joint, joint_target, self_train(joint, joint_target, freedom))
+    examples = source.joined(pseudo_labelled(target, beliefs))
+    return fit_head(examples, max(freedom, STUDENT_FREEDOM), iterations=60), beliefs
