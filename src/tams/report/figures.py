@@ -1,6 +1,7 @@
 """Matplotlib figures, each small enough for a phone. None touches pyplot."""
 
 import io
+import math
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -10,13 +11,14 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.transforms import Affine2D
 
 from tams.report.projection import Projection
 from tams.report.truth import Truth
 from tams.scores import CALIBRATION_BINS
 
-SOURCE, TARGET = "#8a94a3", "#1f6fd0"
-MOST_POINTS, MOST_CONFUSED, LONGEST_NAME = 200, 31, 18
+SOURCE, TARGET = "#d9822b", "#1f6fd0"
+MOST_POINTS, MOST_CONFUSED, LONGEST_NAME = 200, 31, 16
 
 Metrics = Sequence[Mapping[str, float]]
 
@@ -57,6 +59,7 @@ def loss_figure(metrics: Metrics) -> Figure:
 def diversity_figure(metrics: Metrics) -> Figure:
     figure, axes = _chart("Step", "Classes predicted in a batch")
     _curve(axes, metrics, "diversity", color=TARGET)
+    axes.yaxis.set_major_locator(MaxNLocator(6, integer=True))
     axes.set_ylim(0, 1.1 * axes.get_ylim()[1])
     return figure
 
@@ -68,7 +71,7 @@ def attention_figure(distances: Mapping[str, np.ndarray]) -> Figure:
         layers = np.indices(values.shape)[0] + 1 + 0.25 * (place - (len(distances) - 1) / 2)
         colour = TARGET if place == len(distances) - 1 else SOURCE if place == 0 else f"C{place}"
         _dots(axes, np.c_[layers.ravel(), values.ravel()], color=colour, marker="o", label=_plain(name))
-    axes.set_ylim(bottom=0)
+    axes.set_ylim(0, 1.05 * axes.get_ylim()[1])
     _legend(figure, columns=3)
     return figure
 
@@ -82,7 +85,7 @@ def reliability_figure(truth: Truth) -> Figure:
         for weights in (None, truth.confidences, (truth.predicted == truth.labels).astype(float))
     )
     counts, confidence, right = counts[counts > 0], confidence[counts > 0], right[counts > 0]
-    axes.plot([0, 1], [0, 1], "--", color=SOURCE)
+    axes.plot([0, 1], [0, 1], "--", color="grey")
     axes.scatter(confidence / counts, right / counts, 10 + 400 * counts / counts.sum(), TARGET, clip_on=False)
     axes.set(xlim=(0, 1), ylim=(0, 1), xticks=edges[::2])
     for axis in (axes.xaxis, axes.yaxis):
@@ -123,28 +126,30 @@ def as_svg(figure: Figure) -> bytes:
 
 def _plain(name: str) -> str:
     """A name that fits, is legal in XML, and is not taken for mathematics."""
-    name = name if len(name) <= LONGEST_NAME else name[: LONGEST_NAME - 1] + "…"
+    name = name if len(name) <= LONGEST_NAME else f"{name[: LONGEST_NAME - 6]}…{name[-5:]}"
     return "".join(letter if letter.isprintable() else " " for letter in name).replace("$", r"\$")
 
 
 # Fixed margins, because a layout engine draws every figure twice.
 def _chart(across: str, up: str) -> tuple[Figure, Axes]:
-    figure = Figure((4.6, 3.6))
-    axes = figure.add_axes((0.15, 0.14, 0.8, 0.66), xlabel=across, ylabel=up)
+    figure = Figure((4.6, 3.0))
+    axes = figure.add_axes((0.15, 0.16, 0.8, 0.8), xlabel=across, ylabel=up)
     axes.spines[["top", "right"]].set_visible(False)
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     return figure, axes
 
 
 def _plane() -> tuple[Figure, Axes]:
-    figure = Figure((4.6, 4.2))
-    axes = figure.add_axes((0.02, 0.02, 0.96, 0.76), xticks=[], yticks=[])
+    figure = Figure((4.6, 3.4))
+    axes = figure.add_axes((0.02, 0.02, 0.96, 0.96), xticks=[], yticks=[])
     axes.spines[:].set_color("#d5dae1")
     return figure, axes
 
 
 def _legend(figure: Figure, columns: int) -> None:
-    figure.axes[0].legend(
+    """Above the axes, in room that is added for it."""
+    axes, height = figure.axes[0], figure.get_figheight()
+    legend = axes.legend(
         loc="lower center",
         bbox_to_anchor=(0.5, 1),
         ncols=columns,
@@ -155,6 +160,8 @@ def _legend(figure: Figure, columns: int) -> None:
         columnspacing=0.8,
         labelspacing=0.25,
     )
+    figure.set_figheight(height + 0.1 + 0.18 * math.ceil(len(legend.texts) / columns))
+    axes.set_position(axes.get_position().transformed(Affine2D().scale(1, height / figure.get_figheight())))
 
 
 def _dots(axes: Axes, points: np.ndarray, **style: Any) -> None:

@@ -33,8 +33,10 @@ def galleries(run: Run, album: Album) -> dict[str, dict[str, list[Thumbnail]]]:
     for label in present[:MOST_CLASSES].tolist():
         rows = surest_first[labels[surest_first] == label]
         surer, rest = np.array_split(rows, 2)
-        kinds = {"Confident": surer, "Doubtful": rest[::-1], "Changed": np.sort(rows[before[rows] != label])}
-        chosen[classes[label]] = {kind: rows[:length].tolist() for kind, rows in kinds.items()}
+        confident, doubtful = surer[:length], rest[::-1][:length]
+        changed = np.setdiff1d(rows[before[rows] != label], np.r_[confident, doubtful])[:length]
+        kinds = {"Confident": confident, "Doubtful": doubtful, "Changed": changed}
+        chosen[classes[label]] = {kind: rows.tolist() for kind, rows in kinds.items()}
 
     wanted = [row for kinds in chosen.values() for rows in kinds.values() for row in rows]
     thumbnails = {

@@ -11,6 +11,7 @@ from PIL import Image
 from tams.classifier import Classifier
 from tams.console import say, track
 from tams.data import Domain, UnreadableImage, find_images
+from tams.data.names import composed
 from tams.errors import InputError
 from tams.report.heat import grad_cam
 from tams.report.pictures import overlay
@@ -43,13 +44,12 @@ def explain(
             say(f"No overlay for {ref.name}: {error.reason}")
             continue
         (heat,), (probabilities,) = grad_cam(model.network, pixels[None])
-        stem = Path(ref.name).stem[:LONGEST_STEM]
+        name = composed(ref.name)
+        stem = Path(name).stem[:LONGEST_STEM]
         path = next(free_names.setdefault(stem, _free_names(folder, stem)))
         folder.mkdir(parents=True, exist_ok=True)
         Image.fromarray(overlay(large, heat)).save(path)
-        written.append(
-            Explanation(ref.name, model.classes[probabilities.argmax()], float(probabilities.max()), path)
-        )
+        written.append(Explanation(name, model.classes[probabilities.argmax()], float(probabilities.max()), path))
     if not written:
         raise InputError("None of the images could be read.")
     return written

@@ -14,7 +14,7 @@ from tams.models.transformer import Transformer
 Judge = Callable[[Tensor], Tensor]
 
 # Patches of one image resemble each other, so a few images overstate how well the domains separate.
-SHRINKAGE = 1.0
+SHRINKAGE = 0.3
 
 
 @torch.no_grad()
