@@ -1,0 +1,11 @@
+"""DAN (Long et al., 2015): the domains' features are matched under several Gaussian kernels."""
+
+from tams.methods.base import Phase, Setup, Update
+from tams.methods.registry import register
+from tams.terms import Discrepancy
+
+
+@register("dan")
+def dan(setup: Setup) -> list[Phase]:
+    discrepancy = Discrepancy(class_weights=setup.class_weights)
+    return [Phase(Update(setup.source() | setup.transfer(discrepancy=(1.0, discrepancy))))]

@@ -1,0 +1,22 @@
+"""MCD (Saito et al., 2018): two classifiers seek to disagree on the target, and the backbone to stop them."""
+
+import torch.nn.functional as F
+
+from tams.methods.base import Phase, Setup, Update
+from tams.methods.registry import register
+from tams.terms import ClassifierPair, Disagreement, PairClassification
+from tams.terms.two_classifiers import Distance
+
+
+@register("mcd")
+def mcd(setup: Setup) -> list[Phase]:
+    return disagreement_game(setup, F.l1_loss, backbone_updates=4)
+
+
+def disagreement_game(setup: Setup, distance: Distance, backbone_updates: int) -> list[Phase]:
+    pair = ClassifierPair(setup.network.width, setup.classes)
+    source = {"source": (setup.settings.source_weight, PairClassification(pair))}
+    disagreement = Disagreement(pair, distance)
+    disagree = Update(source | setup.transfer(disagreement=(-1.0, disagreement)), trains=["head", "terms"])
+    agree = Update(setup.transfer(disagreement=(1.0, disagreement)), trains=["backbone"])
+    return [Phase(Update(source), disagree, *[agree] * backbone_updates)]
