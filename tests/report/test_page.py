@@ -1,6 +1,5 @@
 """The page after every kind of run, and after its inputs have gone."""
 
-import json
 import shutil
 
 import numpy as np
@@ -106,9 +105,6 @@ def test_mistakes_are_named(own_run, tmp_path, capsys):
     assert "None of the images" in refusal("explain", own_run.path, tmp_path / "broken.png", "--out", other)
     shutil.rmtree(own_run.path / "evidence")
     assert "missing or damaged" in refusal("report", own_run.path)
-    del own_run.summary["kept"]
-    (own_run.path / "summary.json").write_text(json.dumps(own_run.summary))
-    assert "lacks kept" in refusal("report", own_run.path)
 
 
 @pytest.mark.parametrize("earlier", [0, 1])

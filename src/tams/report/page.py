@@ -9,8 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from tams.classifier import Classifier
 from tams.data import Domain, ImageSet
-from tams.data.names import counted, some
-from tams.errors import InputError
+from tams.data.names import counted
 from tams.files import write_text
 from tams.report import figures
 from tams.report.album import Album
@@ -24,16 +23,11 @@ from tams.report.verdict import verdict, worries
 from tams.run import Run
 
 PAGE = "report.html"
-SUMMARY_KEYS = """classes source_images target_images skipped method backbone steps kept kept_because candidates
-    estimated_accuracy estimated_accuracy_range changed_predictions predicted_counts warnings device
-    versions seconds"""
 
 
 def write_report(run: str | os.PathLike[str], labels: Domain | None = None, device: str = "auto") -> Path:
     """Write a finished run's `report.html`. With `labels`, true scores are added."""
     run = Run(run)
-    if missing := [key for key in SUMMARY_KEYS.split() if key not in run.summary]:
-        raise InputError(f"{run.path / 'summary.json'} is damaged: it lacks {some(missing)}.")
     return _write(run, Album(run), labels, device)
 
 
