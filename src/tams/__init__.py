@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from tams.api import adapt, evaluate, load
+from tams.api import adapt, evaluate, export_model, load
 from tams.errors import InputError, TamsError
 
 if TYPE_CHECKING:
@@ -21,6 +21,7 @@ __all__ = [
     "TamsError",
     "adapt",
     "evaluate",
+    "export_model",
     "inspect",
     "load",
 ]

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from tams.adaptation.task import Inputs
     from tams.classifier import Classifier
     from tams.data import Domain
+    from tams.export.job import Export
     from tams.run import Run
     from tams.scores import Scores
 
@@ -57,3 +58,13 @@ def load(run: StrPath, device: str = "auto", precision: str = "auto") -> "Classi
 def evaluate(run: StrPath, labelled: "Domain", device: str = "auto") -> "Scores":
     """Score a run's model against true labels."""
     return load(run, device).evaluate(labelled)
+
+
+def export_model(run: StrPath, *images: "Domain", format: str, out: StrPath, int8: bool = False) -> "Export":
+    """Write a run's model as an `onnx` file or a `timm` folder, unless it would predict differently.
+
+    It is checked against the original on `images`, by default the run's target.
+    """
+    from tams.export import job
+
+    return job.export_model(run, format, out, int8, images)

@@ -1,0 +1,88 @@
+"""A folder that stock timm loads, and that the Hugging Face Hub shows with a model card."""
+
+import json
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import timm
+import torch
+import yaml
+from PIL import Image
+
+from tams.errors import InputError
+from tams.files import write_text
+from tams.models.folder import CONFIG, WEIGHTS, SavedModel
+from tams.models.transformer import Transformer
+
+CARD = """\
+---
+{header}---
+
+# Image classifier for {count} classes
+
+A `{architecture}` that `tams` adapted to a new domain without labels.
+It knows only the classes below, and gives one of them to any image.
+
+## Use
+
+```python
+import timm
+import torch
+from PIL import Image, ImageOps
+
+model = timm.create_model("local-dir:FOLDER", pretrained=True).eval()  # from the Hub: "hf-hub:OWNER/NAME"
+transform = timm.data.create_transform(**timm.data.resolve_data_config(model=model))
+image = ImageOps.exif_transpose(Image.open("photo.jpg")).convert("RGB")
+with torch.no_grad():
+    probabilities = model(transform(image)[None]).softmax(1)[0]
+print(model.pretrained_cfg["label_names"][probabilities.argmax()], probabilities.max().item())
+```
+
+The transform resizes the whole image to {size} × {size} pixels, bicubically and without cropping.
+Put transparent images on white, and scale 16-bit images to 8 bits, first.
+
+## Classes
+
+In the order of the outputs:
+
+```json
+{classes}
+```
+"""
+
+
+def write(saved: SavedModel, model_folder: Path, out: Path) -> None:
+    """`tams.json` stays behind: it holds digests of the user's images."""
+    if isinstance(saved.network, Transformer) and saved.network.gated:
+        raise InputError(
+            "This model was trained with --attention gated: its last block weighs patches with a discriminator "
+            "that timm does not have, so timm would predict differently. Use --format onnx."
+        )
+    out.mkdir()
+    for name in (CONFIG, WEIGHTS):
+        shutil.copyfile(model_folder / name, out / name)
+    write_text(out / "README.md", _model_card(saved))
+
+
+@torch.no_grad()
+def probabilities(folder: Path, images: Sequence[Image.Image]) -> np.ndarray:
+    """What a service gets by following the model card."""
+    model = timm.create_model(f"local-dir:{folder}", pretrained=True).eval()
+    transform = timm.data.create_transform(**timm.data.resolve_data_config(model=model))
+    return torch.cat([model(transform(image)[None]).softmax(1) for image in images]).numpy()
+
+
+def _model_card(saved: SavedModel) -> str:
+    config = saved.network.model.pretrained_cfg
+    header = {"library_name": "timm", "pipeline_tag": "image-classification", "tags": ["domain-adaptation"]}
+    if config.get("license"):
+        header["license"] = config["license"]  # the backbone's
+    return CARD.format(
+        header=yaml.safe_dump(header),
+        count=len(saved.classes),
+        architecture=config["architecture"],
+        size=saved.network.image_size,
+        classes=json.dumps(saved.classes, indent=1, ensure_ascii=False),
+    )
