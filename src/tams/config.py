@@ -1,9 +1,9 @@
 """Every setting, declared once. Flags, help, YAML and Python keywords all come from here."""
 
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator
 
 
 def _seconds(value: Any) -> Any:
@@ -36,7 +36,9 @@ class Settings(BaseModel):
     image_size: int | None = _setting(None, "pixels a side, rounded to whole patches", ge=8, le=1024)
     steps: int | None = _setting(None, "fine-tuning steps; schedules scale with it", ge=0, le=10**7)
     batch_size: int = _setting(16, "images of each domain in a step, over all processes", ge=2, le=4096)
-    lr: float | None = _setting(None, "peak learning rate; by default set from how far features move", gt=0)
+    lr: float | None = _setting(
+        None, "peak learning rate; by default set from how far features move", gt=0, le=100
+    )
     time: Seconds | None = _setting(None, "fit the whole run into this time, such as 20m", gt=0)
     seed: int = _setting(0, "seed of every random choice", ge=0, lt=2**32)
     init: str | None = _setting(None, "start from this saved run or model")
@@ -48,7 +50,7 @@ class Settings(BaseModel):
     device: str = _setting("auto", "auto, cpu, cuda, cuda:N or mps")
     precision: Precision = _setting("auto", "auto is bfloat16 where the device is fast at it")
     compile: bool | None = _setting(None, "torch.compile the step; by default for long CUDA runs")
-    splits: int = _setting(1, "pieces to run a batch in; doubled when GPU memory runs out", ge=1)
+    splits: int = _setting(1, "pieces to run a batch in; doubled when GPU memory runs out", ge=1, le=10_000)
     checkpoint_every: Seconds = _setting(120.0, "seconds between checkpoints", ge=0)
     report: bool = _setting(True, "write report.html")
     tensorboard: bool = _setting(False, "also log to RUN/tensorboard")
@@ -91,12 +93,21 @@ class Settings(BaseModel):
 
     # The optimiser
     optimiser: Literal["adamw", "sgd"] = _setting("adamw", "sgd has momentum 0.9")
-    backbone_rate: float = _setting(1.0, "the backbone's learning rate as a multiple of lr", ge=0)
-    term_rate: float = _setting(30.0, "the same for discriminators, decoder and mask token", ge=0)
+    backbone_rate: float = _setting(1.0, "the backbone's learning rate as a multiple of lr", ge=0, le=10_000)
+    term_rate: float = _setting(30.0, "the same for discriminators, decoder and mask token", ge=0, le=10_000)
     frozen_share: float = _setting(0.5, "share of the backbone's blocks, from the input, left frozen", ge=0, lt=1)
-    weight_decay: float = _setting(0.0, "weight decay", ge=0)
+    weight_decay: float = _setting(0.0, "weight decay", ge=0, le=100)
     warmup: float = _setting(0.1, "share of the steps over which the rate rises from zero", ge=0, le=1)
     clip: float = _setting(1.0, "largest gradient norm", gt=0)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _no_thousands_point(cls, value: Any, info: ValidationInfo) -> Any:
+        """Half the world writes five thousand as 5.000, which pydantic would take for five."""
+        kind = cls.model_fields[str(info.field_name)].annotation
+        if int in (kind, *get_args(kind)) and isinstance(value, str) and "." in value:
+            raise ValueError("write a whole number without a point")
+        return value
 
 
 # Settings that may change when a run is resumed, because they do not change what it learns.

@@ -11,13 +11,22 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tams"
 
 
+def user_path(path: str | os.PathLike[str]) -> Path:
+    """A path as the user wrote it, with `~` expanded."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path.expanduser raises on an unknown user)
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` once the block ends without error."""
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
     try:
+        scratch.touch()
+        usual_mode = scratch.stat().st_mode
         yield scratch
+        if scratch.stat().st_mode != usual_mode:  # safetensors makes files that only their owner can read
+            scratch.chmod(usual_mode)
         with scratch.open("r+b") as written:
             os.fsync(written.fileno())
         scratch.replace(path)

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from tams.config import Settings
 from tams.errors import InputError
+from tams.files import user_path
 
 MAX_CONFIG_BYTES = 100_000
 
@@ -49,7 +50,7 @@ PRESETS: dict[str, dict[str, Any]] = {
 
 def given_settings(keywords: Mapping[str, Any], config: str | os.PathLike[str] | None = None) -> dict[str, Any]:
     """What the user asked for, checked and typed. Keywords win over the file."""
-    given = (_read_yaml(Path(config)) if config is not None else {}) | {
+    given = (_read_yaml(user_path(config)) if config is not None else {}) | {
         name: os.fspath(value) if isinstance(value, os.PathLike) else value for name, value in keywords.items()
     }
     try:
@@ -68,7 +69,10 @@ def as_yaml(settings: Settings) -> str:
 
 
 class _Loader(yaml.SafeLoader):
-    """Refuses a repeated key, of which YAML readers silently keep the last."""
+    """Refuses a repeated key, of which YAML readers silently keep the last.
+
+    Numbers and yes or no stay text, to be read as flags are. YAML would make 010 eight and 1:30 ninety.
+    """
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         mapping = super().construct_mapping(node, deep)
@@ -76,6 +80,10 @@ class _Loader(yaml.SafeLoader):
         if len(set(keys)) < len(keys):
             raise yaml.YAMLError(f"{max(keys, key=keys.count)} is set twice")
         return mapping
+
+
+for _tag in ("bool", "int", "float", "timestamp"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_scalar)
 
 
 def _read_yaml(path: Path) -> dict[str, Any]:
