@@ -83,10 +83,10 @@ def on_main(work: Callable[[], T]) -> T:
     if is_main():
         try:
             outcome = [work()]
-        except TamsError as error:
+        except (TamsError, OSError) as error:
             outcome = [error]
     dist.broadcast_object_list(outcome)
-    if isinstance(outcome[0], TamsError):
+    if isinstance(outcome[0], TamsError | OSError):
         raise outcome[0]
     return outcome[0]
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from tams.config import Settings
 from tams.errors import InputError
+from tams.files import user_path
 from tams.formats import RUN_FORMAT, check_version
 from tams.presets import given_settings
 
@@ -20,7 +21,7 @@ class Run(os.PathLike[str]):
     """What `tams.adapt` returns. It can stand wherever the run's path is wanted."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = Path(path)
+        self.path = user_path(path)
         if not (self.path / "summary.json").is_file():
             raise InputError(
                 f"The run {self.path} is unfinished. Repeat its command with --resume."
@@ -28,6 +29,8 @@ class Run(os.PathLike[str]):
                 else f"{self.path} is not a run folder: there is no summary.json in it."
             )
         self.summary: dict[str, Any] = read_record(self.path / "summary.json")
+        if not {"classes", "kept", "estimated_accuracy"} <= self.summary.keys():
+            raise InputError(f"{self.path / 'summary.json'} is damaged: entries are missing.")
 
     def __fspath__(self) -> str:
         return str(self.path)
@@ -73,7 +76,7 @@ def read_record(path: Path) -> dict[str, Any]:
     try:
         record = json.loads(path.read_bytes())
         version = int(record["format_version"])
-    except (OSError, ValueError, KeyError, TypeError) as error:
+    except (OSError, ValueError, KeyError, TypeError, OverflowError) as error:
         raise InputError(f"{path} is damaged ({error}).") from None
     check_version(version, RUN_FORMAT, path.parent)
     return record

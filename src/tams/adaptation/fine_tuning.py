@@ -14,7 +14,7 @@ from tams.errors import Interrupted
 from tams.signals import deferred_stop
 from tams.training.checkpoint import restore_checkpoint, save_checkpoint
 from tams.training.loop import Trainer
-from tams.training.metrics import MetricsLog
+from tams.training.metrics import MetricsLog, NonFiniteLoss
 
 
 @dataclass
@@ -37,7 +37,13 @@ class FineTuning:
             for stop in sorted(stops):
                 if trainer.step < stop:
                     self._train(stop, log)
-                yield self._candidates(min(stop, trainer.step))
+                candidates = self._candidates(min(stop, trainer.step))
+                # No loss has seen the last update.
+                if broken := [c.name for c in candidates if not c.probabilities.isfinite().all()]:
+                    raise NonFiniteLoss(
+                        f"The output of the {broken[0]} is not finite. Start a new run with a lower --lr."
+                    )
+                yield candidates
                 if self.out_of_time:
                     return
 

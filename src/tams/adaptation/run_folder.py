@@ -82,7 +82,8 @@ class RunFolder:
             raise InputError(
                 f"{self.path} already holds a run. Choose another --out, or continue it with --resume."
             )
-        for leftover in self.path.rglob(".*.partial"):
+        # safetensors has scratch files of its own, as large as a model.
+        for leftover in [*self.path.rglob(".*.partial"), *self.path.glob("*/.tmp??????")]:
             leftover.unlink()
         return not self.started
 

@@ -3,18 +3,18 @@
 import json
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict, replace
-from pathlib import Path
 from typing import Any
 
 import tams
 from tams.cli.flags import add_command
+from tams.files import user_path
 
 
 def add_commands(commands: Any) -> None:
     parser = add_command(commands, "predict", predict)
     add_model(parser)
     parser.add_argument("images", nargs="+", metavar="IMAGES", help="files, folders or lists")
-    parser.add_argument("--out", required=True, type=Path, metavar="FILE.csv")
+    parser.add_argument("--out", required=True, type=user_path, metavar="FILE.csv")
     parser.add_argument("--probabilities", action="store_true", help="add a column for each class")
 
     parser = add_command(commands, "evaluate", evaluate)
@@ -41,7 +41,8 @@ def predict(options: Namespace) -> None:
 
     if options.out.is_dir():
         raise tams.InputError(f"--out {options.out} is a folder. Name a file, such as predictions.csv.")
-    if options.out.exists() and any(Path(path).exists() and options.out.samefile(path) for path in options.images):
+    inputs = map(user_path, options.images)
+    if options.out.exists() and any(path.exists() and options.out.samefile(path) for path in inputs):
         raise tams.InputError(f"--out {options.out} is also an input, and would be overwritten.")
     model = tams.load(options.run, options.device, options.precision)
     predictions = [

@@ -1,7 +1,6 @@
 """From a backbone's name to a network with a fresh head."""
 
 import logging
-from pathlib import Path
 from typing import Any
 
 import timm
@@ -9,6 +8,7 @@ import torch
 from torch import nn
 
 from tams.errors import InputError
+from tams.files import user_path
 from tams.models.network import Network
 from tams.models.transformer import Transformer
 
@@ -39,7 +39,7 @@ def create_network(name: str, classes: int, image_size: int | None = None) -> Ne
 
 
 def _pretrained(name: str, classes: int) -> Any:
-    folder = Path(name.removeprefix("local-dir:")).expanduser()
+    folder = user_path(name.removeprefix("local-dir:"))
     if (folder / "config.json").is_file():
         # timm would otherwise fall back on a pickle.
         if not (folder / "model.safetensors").is_file():

@@ -3,20 +3,23 @@
 import hashlib
 import json
 import os
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import timm
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
 from timm.models._hub import save_for_hf
 
-from tams.errors import InputError
-from tams.files import write_text
+from tams.errors import InputError, TamsError
+from tams.files import user_path, write_text
 from tams.formats import MODEL_FORMAT, check_version
 from tams.models.backbones import wrap
 from tams.models.network import Network
 from tams.models.transformer import Transformer
+from tams.tensor_files import save_tensors
 
 CARD, CONFIG, WEIGHTS, GATE = "tams.json", "config.json", "model.safetensors", "gate.safetensors"
 
@@ -30,22 +33,26 @@ class SavedModel:
 
 def save_model(saved: SavedModel, folder: Path) -> None:
     network, size = saved.network, saved.network.image_size
-    save_for_hf(
-        network.model,
-        str(folder),
-        model_config={"label_names": saved.classes},
-        model_args={"img_size": size} if hasattr(network.model, "set_input_size") else None,
-        data_config={
-            "input_size": (3, size, size),
-            "interpolation": "bicubic",
-            "crop_pct": 1.0,
-            "crop_mode": "squash",
-        },
-        safe_serialization=True,
-    )
+    try:
+        save_for_hf(
+            network.model,
+            str(folder),
+            model_config={"label_names": saved.classes},
+            model_args={"img_size": size} if hasattr(network.model, "set_input_size") else None,
+            data_config={
+                "input_size": (3, size, size),
+                "interpolation": "bicubic",
+                "crop_pct": 1.0,
+                "crop_mode": "squash",
+            },
+            safe_serialization=True,
+        )
+    except SafetensorError as error:
+        raise TamsError(f"Cannot write {folder / WEIGHTS}: {error}. Make room, then add --resume.") from None
+    shutil.copymode(folder / CONFIG, folder / WEIGHTS)  # safetensors lets only the owner read
     files = [CONFIG, WEIGHTS]
     if isinstance(network, Transformer) and network.gated and network.patch_discriminator is not None:
-        save_file(network.patch_discriminator.state_dict(), folder / GATE)
+        save_tensors(folder / GATE, network.patch_discriminator.state_dict())
         files.append(GATE)
     card = {
         "format_version": MODEL_FORMAT,
@@ -58,10 +65,11 @@ def save_model(saved: SavedModel, folder: Path) -> None:
 
 
 def model_folder(run_or_model: str | os.PathLike[str]) -> Path:
-    for folder in (Path(run_or_model) / "model", Path(run_or_model)):
+    given = user_path(run_or_model)
+    for folder in (given / "model", given):
         if (folder / CARD).is_file():
             return folder
-    unfinished = (Path(run_or_model) / "run.json").is_file()
+    unfinished = (given / "run.json").is_file()
     raise InputError(
         f"The run {run_or_model} has no model yet. Repeat its command with --resume."
         if unfinished
@@ -78,8 +86,10 @@ def load_model(run_or_model: str | os.PathLike[str]) -> SavedModel:
         for name in [CONFIG, WEIGHTS] + [GATE] * (GATE in card["sha256"]):
             if _digest(folder / name) != card["sha256"][name]:
                 raise ValueError(f"{name} has changed since it was saved")
-        model = timm.create_model(f"local-dir:{folder}", pretrained=False)
+        model: Any = timm.create_model(f"local-dir:{folder}", pretrained=False)
         model.load_state_dict(load_file(folder / WEIGHTS))
+        if card["image_size"] != model.pretrained_cfg["input_size"][-1]:
+            raise ValueError(f"{CARD} and {CONFIG} give different image sizes")
         network = wrap(model, int(card["image_size"]))
         if card["classes"] != network.model.pretrained_cfg["label_names"]:
             raise ValueError(f"{CARD} and {CONFIG} name different classes")

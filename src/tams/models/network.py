@@ -45,6 +45,7 @@ class Network(nn.Module):
 
     mean: Tensor
     std: Tensor
+    smallest_piece = 2  # batch normalisation needs two images
 
     def __init__(self, model: Any, image_size: int) -> None:
         super().__init__()
@@ -101,4 +102,5 @@ class Network(nn.Module):
         # terms that need the whole batch's statistics still get them.
         if self.splits == 1:
             return layers(batch)
-        return torch.cat([checkpoint(layers, piece, use_reentrant=False) for piece in batch.chunk(self.splits)])
+        pieces = batch.tensor_split(min(self.splits, max(len(batch) // self.smallest_piece, 1)))
+        return torch.cat([checkpoint(layers, piece, use_reentrant=False) for piece in pieces])

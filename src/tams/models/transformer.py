@@ -18,6 +18,8 @@ from tams.models.network import Encoding, Input, LastBlock, Network
 class Transformer(Network):
     """ViT, DeiT, DINOv2 and others with timm's standard block and a class token."""
 
+    smallest_piece = 1
+
     @staticmethod
     def supports(model: Any) -> bool:
         return (

@@ -26,8 +26,8 @@ class MetricsLog:
         self.board: Any = None
         if processes.is_main():
             # Steps after the checkpoint are about to be repeated.
-            lines = path.read_text(encoding="utf-8").splitlines(keepends=True) if path.exists() else []
-            write_text(path, "".join(lines[:resumed_at]))
+            earlier = path.read_text(encoding="utf-8", errors="replace") if path.exists() else ""
+            write_text(path, "".join(earlier.splitlines(keepends=True)[:resumed_at]))
             if tensorboard is not None:
                 self.board = summary_writer()(tensorboard, purge_step=resumed_at + 1)
 
