@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from tams.cli import adapt, report, use
+from tams.cli import adapt, experiments, export, report, use
 from tams.errors import TamsError
 from tams.signals import handled_by
 
@@ -18,9 +18,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=f"tams {version('tams-uda')}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (adapt, use, report):
+    for module in (adapt, use, report, export, experiments):
         module.add_commands(commands)
-    options = parser.parse_args(arguments)
+    words = sys.argv[1:] if arguments is None else arguments
+    # Only a command's own parser can take flags between its positional arguments.
+    named = commands.choices.get(words[0]) if words else None
+    options = parser.parse_args(words) if named is None else named.parse_intermixed_args(words[1:])
     try:
         with handled_by(signal.default_int_handler):
             options.command(options)

@@ -1,0 +1,1 @@
+"""Benchmarks and studies: many runs, scored against target labels that none of them sees."""

@@ -1,0 +1,56 @@
+"""A source and a labelled target, and the harder variants of the target that a seed draws."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tams.data import LabelledSet
+from tams.data.names import some
+from tams.data.sets import match_classes
+from tams.errors import InputError
+
+TAIL_RATIO = 20
+SAME_DOMAIN_SHARE = 0.3
+
+
+@dataclass(frozen=True)
+class Shift:
+    """`test` is scored in place of the target, where a data set keeps a split for that."""
+
+    source: LabelledSet
+    target: LabelledSet
+    test: LabelledSet | None = None
+
+    def variant(self, name: str, seed: int) -> "Shift":
+        if name == "whole":
+            return self
+        if name == "same-domain":
+            return Shift(*self.source.split(SAME_DOMAIN_SHARE, seed))
+        target = self.target
+        by_path = np.array(sorted(range(len(target)), key=target.images.names.__getitem__))
+        drawn = draw(name, target.labels[by_path], len(target.classes), seed)
+        # Back in the order of the hashes: a run takes any prefix for a random sample.
+        return Shift(self.source, target.subset(np.sort(by_path[drawn])))
+
+
+def draw(variant: str, labels: np.ndarray, classes: int, seed: int) -> np.ndarray:
+    """The rows that a variant keeps."""
+    rng = np.random.default_rng(seed)
+    order = rng.permutation(classes)
+    if variant == "long-tail":
+        top = np.median(np.bincount(labels, minlength=classes))
+        sizes = (max(1, round(top * TAIL_RATIO ** (-rank / (classes - 1)))) for rank in range(classes))
+        shuffled = (rng.permutation(np.flatnonzero(labels == label)) for label in order)
+        return np.concatenate([rows[:size] for rows, size in zip(shuffled, sizes, strict=True)])
+    if variant == "fifty":
+        return rng.permutation(len(labels))[:50]
+    kept = {"third": order[: round(classes / 3)], "three": order[-3:]}[variant]
+    return np.flatnonzero(np.isin(labels, kept))
+
+
+def in_classes_of(classes: list[str], data: LabelledSet) -> LabelledSet:
+    """Classes that are not among `classes` come after them, so their images count as mistakes."""
+    known = match_classes(data.classes, data.numbers, classes)
+    if not known:
+        raise InputError(f"The domains share no class: {some(classes, 5)} against {some(data.classes, 5)}.")
+    return data.matched_to(classes + [name for name in data.classes if name not in known])
