@@ -83,7 +83,7 @@ class _Loader(yaml.SafeLoader):
 
 
 for _tag in ("bool", "int", "float", "timestamp"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_scalar)
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_scalar)  # type: ignore[type-var]
 
 
 def _read_yaml(path: Path) -> dict[str, Any]:
@@ -92,6 +92,8 @@ def _read_yaml(path: Path) -> dict[str, Any]:
             text = file.read(MAX_CONFIG_BYTES + 1)
         if len(text) > MAX_CONFIG_BYTES:
             raise InputError(f"it is larger than {MAX_CONFIG_BYTES:,} bytes")
+        if not text.strip():
+            raise InputError("it is empty")
         values = yaml.load(text, _Loader) or {}
     except (OSError, ValueError, RecursionError, yaml.YAMLError) as error:
         raise InputError(f"Cannot read the settings in {path}: {' '.join(str(error).split())}") from None

@@ -2,6 +2,7 @@
 
 import argparse
 import errno
+import io
 import signal
 import sys
 from collections.abc import Sequence
@@ -24,6 +25,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # Only a command's own parser can take flags between its positional arguments.
     named = commands.choices.get(words[0]) if words else None
     options = parser.parse_args(words) if named is None else named.parse_intermixed_args(words[1:])
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a pipe's encoding may lack a class name's letters
     try:
         with handled_by(signal.default_int_handler):
             options.command(options)

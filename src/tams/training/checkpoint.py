@@ -20,8 +20,8 @@ def save_checkpoint(trainer: Trainer, path: Path) -> None:
 
 
 def restore_checkpoint(trainer: Trainer, path: Path) -> None:
-    tensors = load_tensors(path)
     try:
+        tensors = load_tensors(path)
         trainer.modules().load_state_dict(section(tensors, "modules."))
         states: dict[int, dict[str, Tensor]] = defaultdict(dict)
         for key, value in section(tensors, "optimiser.").items():
@@ -30,4 +30,6 @@ def restore_checkpoint(trainer: Trainer, path: Path) -> None:
         trainer.optimiser.load_state_dict(trainer.optimiser.state_dict() | {"state": states})
         trainer.step = int(tensors["step"])
     except (KeyError, ValueError, RuntimeError):
-        raise InputError(f"{path} does not fit this run. Delete it to train again from the start.") from None
+        raise InputError(
+            f"{path} is damaged, or does not fit this run. Delete it to train again from the start."
+        ) from None
