@@ -38,7 +38,7 @@ def make_image(colour, rng, shifted=False):
     pixels = rng.normal(128, 20, (40, 40, 3))
     top, left = rng.integers(0, 12, 2)
     pixels[top : top + 28, left : left + 28] = rng.normal(colour, 15, (28, 28, 3))
-    return Image.fromarray((pixels * (0.7 if shifted else 1)).clip(0, 255).astype(np.uint8))
+    return Image.fromarray((pixels * (0.88 if shifted else 1)).clip(0, 255).astype(np.uint8))
 
 
 def make_domain(folder, per_class, shifted=False, classes=CLASSES, seed=0):

@@ -1,0 +1,53 @@
+"""What each format version saved still opens. `tests/samples/make_samples.py` stores the samples."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from jobs import predictions
+
+import tams
+from tams.formats import MODEL_FORMAT, RUN_FORMAT
+
+SAMPLES = Path(__file__).parents[1] / "samples"
+
+
+@pytest.fixture(autouse=True, params=range(1, max(MODEL_FORMAT, RUN_FORMAT) + 1))
+def in_a_copy_of_the_sample(request, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(SAMPLES / f"format-{request.param}", tmp_path / "sample"))
+
+
+def test_the_model_predicts_as_it_did():
+    stored = predictions("finished")
+    now = tams.load("finished/model", "cpu", "float32").predict([row["path"] for row in stored])
+    assert [p.label for p in now] == [row["label"] for row in stored]
+    assert [p.confidence for p in now] == pytest.approx([float(row["confidence"]) for row in stored], abs=1e-3)
+
+
+def test_the_model_computes_the_features_that_it_did():
+    evidence = tams.Run("finished").evidence
+    features = tams.load("finished/model", "cpu", "float32").embed(evidence.target_names)
+    assert features == pytest.approx(evidence.target_after.numpy(), abs=1e-4)
+
+
+def test_the_finished_run_opens():
+    run = tams.Run("finished")
+    assert (run.classes, run.settings.attention, len(run.metrics)) == (["blue", "red"], "gated", 4)
+    assert sorted(run.evidence.target_names) == [row["path"] for row in predictions(run)]
+
+
+def test_the_interrupted_run_resumes(command):
+    status, _, messages = command("adapt", "source", "target", "--out", "interrupted", "--resume")
+    assert status == 0 and "Resuming at step 2 of 4" in messages
+    # The source term has no dropout, whose draws may differ between releases of torch.
+    resumed, finished = ([row["source"] for row in tams.Run(name).metrics] for name in ("interrupted", "finished"))
+    assert resumed == pytest.approx(finished, abs=0.02)
+    assert [row["label"] for row in predictions("interrupted")] == [
+        row["label"] for row in predictions("finished")
+    ]
+
+
+def test_the_sample_is_small_and_holds_no_absolute_path():
+    contents = [path.read_bytes() for path in Path().rglob("*") if path.is_file()]
+    assert sum(map(len, contents)) < 70_000
+    assert not any(b'"/' in text for text in contents if text.startswith(b"{"))
