@@ -25,7 +25,8 @@ from tams.training.teacher import Neighbourhood
 @dataclass(frozen=True)
 class StepTime:
     seconds: float
-    feeding: float  # the share spent getting the batch: waiting for it, and augmenting it
+    waiting: float  # shares of the step: for the next batch to be read,
+    augmenting: float  # and for the host to augment it
 
 
 def warm_ups(bench: Bench) -> int:
@@ -35,19 +36,27 @@ def warm_ups(bench: Bench) -> int:
 
 def step_time(bench: Bench, hardware: Hardware, backbone: Backbone, steps: int, **given: Any) -> StepTime:
     trainer = create_trainer(bench, hardware, backbone, compile=bench.sizes.compiled, **given)
-    draw, waits = trainer.feed.batches, []
+    draw, augment = trainer.feed.batches, trainer.feed._augment
+    feeding, augmenting = [], []
 
-    def clocked(*arguments: Any) -> Iterator[Any]:
+    def clocked_batches(*arguments: Any) -> Iterator[Any]:
         asked = time.perf_counter()
         for batch in draw(*arguments):
-            waits.append(time.perf_counter() - asked)
+            feeding.append(time.perf_counter() - asked)
             yield batch
             asked = time.perf_counter()
 
-    trainer.feed.batches = clocked
+    def clocked_augment(*parts: Any) -> Any:
+        started = time.perf_counter()
+        batch = augment(*parts)
+        augmenting.append(time.perf_counter() - started)
+        return batch
+
+    trainer.feed.batches, trainer.feed._augment = clocked_batches, clocked_augment
     running = trainer.run()
     each = seconds_each(lambda: next(running), bench.device, steps, warm_ups(bench))
-    return StepTime(each, sum(waits[-steps:]) / steps / each)
+    fed, augmented = (sum(times[-steps:]) / (steps * each) for times in (feeding, augmenting))
+    return StepTime(each, fed - augmented, augmented)
 
 
 def step_gflop(bench: Bench, backbone: Backbone, batch_size: int, **given: Any) -> float:

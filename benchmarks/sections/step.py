@@ -10,7 +10,16 @@ from benchmarks.sizes import Backbone
 from benchmarks.stepping import step_gflop, step_time, warm_ups
 from benchmarks.table import Table, ratio
 
-COLUMNS = ("Step", "Pairs/s", "Against plain", "GFLOP a pair", "GFLOP/s", "Of the ceiling", "Getting data")
+COLUMNS = (
+    "Step",
+    "Pairs/s",
+    "Against plain",
+    "GFLOP a pair",
+    "GFLOP/s",
+    "Of the ceiling",
+    "Waiting for data",
+    "Augmenting",
+)
 
 
 def tables(bench: Bench) -> Iterator[Table]:
@@ -24,23 +33,22 @@ def _table(bench: Bench, preset: str, backbone: Backbone, batch: int, steps: int
         f"The `{preset}` step",
         f"{backbone}, {batch} + {batch} images{', compiled' if bench.sizes.compiled else ''}; "
         f"steps timed: {steps}. "
-        "Each row counts its own arithmetic, attention included, against the ceiling of its own precision. "
-        "Getting data is waiting for a batch and augmenting it.",
+        "Each row counts its own arithmetic, attention included, against the ceiling of its own precision.",
         COLUMNS,
     )
     plain_seconds, plain_work = _plain(bench, backbone, batch, steps)
 
-    def add(name: str, precision: str, seconds: float, work: float, feeding: str) -> None:
+    def add(name: str, precision: str, seconds: float, work: float, *shares: str) -> None:
         share = work / seconds / bench.ceilings[precision]
         speeds = (batch / seconds, ratio(plain_seconds / seconds), work / batch, work / seconds)
-        table.add(f"{name}, {precision}", *speeds, f"{share:.0%}", feeding)
+        table.add(f"{name}, {precision}", *speeds, f"{share:.0%}", *shares)
 
-    add("Plain, gated", "float32", plain_seconds, plain_work, "")
+    add("Plain, gated", "float32", plain_seconds, plain_work, "", "")
     work = step_gflop(bench, backbone, batch, preset=preset)
     # Compiling a second time, for float32, would take minutes.
     for hardware in [bench.hardware] if bench.sizes.compiled else bench.precisions:
         step = step_time(bench, hardware, backbone, steps, preset=preset, batch_size=batch)
-        add("tams", hardware.precision, step.seconds, work, f"{step.feeding:.1%}")
+        add("tams", hardware.precision, step.seconds, work, f"{step.waiting:.1%}", f"{step.augmenting:.1%}")
     return table
 
 
