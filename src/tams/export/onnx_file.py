@@ -47,8 +47,9 @@ def write(saved: SavedModel, out: Path, int8: bool) -> None:
     if int8:
         quantise(model)
     # torch's notes hold stack traces, and so the paths of this machine.
-    for noted in (model.graph, *model.graph.all_nodes()):
-        noted.metadata_props.clear()
+    model.graph.metadata_props.clear()
+    for node in model.graph.all_nodes():
+        node.metadata_props.clear()
     model.metadata_props.update(
         classes=json.dumps(saved.classes), image_size=str(saved.network.image_size), preprocessing=PREPROCESSING
     )
