@@ -65,7 +65,7 @@ def draw_printed(folder: Path) -> None:
             page = page.rotate(rng.uniform(-12, 12), Image.Resampling.BILINEAR)
             tile = Image.new("L", (32, 32))
             tile.paste(page.crop(page.getbbox()).resize((22, 32)), (5, 0))
-            tile.resize((12, 12), Image.Resampling.BOX).save(folder / digit / f"{index}.png")
+            tile.resize((8, 8), Image.Resampling.BOX).save(folder / digit / f"{index}.png")
 
 
 def save_handwritten(folder: Path) -> dict[str, int]:

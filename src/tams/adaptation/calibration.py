@@ -1,9 +1,31 @@
-"""How often the kept model is right on the target, and confidences that say so."""
+"""How often the kept model is right on the target, and confidences that say so.
 
+Self-training makes a model sure of its own mistakes, so its confidence is not asked. Three witnesses are:
+rival models, a source-only probe, and each image's neighbours.
+"""
+
+import math
 from typing import NamedTuple
 
+import numpy as np
+import torch
+import torch.nn.functional as F
 from scipy.optimize import brentq
+from scipy.special import expit, logit
 from torch import Tensor
+
+from tams.adaptation.linear import Examples, fit_head
+from tams.adaptation.neighbours import Graph
+from tams.adaptation.self_training import class_mix, self_train, side_by_side
+from tams.adaptation.task import evenly_by_class
+
+MOST_IMAGES = 1200
+RIVALS, RIVAL_WIDTH, RIVAL_IMAGES_PER_CLASS = 6, 96, 4
+# A logistic regression from the witnesses to "this prediction is right"; docs/recipe.md says on what.
+WEIGHTS, INTERCEPT = (1.26, 2.71, 2.33), -3.89
+# In log-odds: that regression's error on a pair of domains it was not fitted to, four times in five.
+DOUBT = 0.9
+MOST_CONFIDENCE = 0.99
 
 
 class Estimate(NamedTuple):
@@ -12,9 +34,47 @@ class Estimate(NamedTuple):
     high: float
 
 
-def estimate_accuracy(after: Tensor, before: Tensor) -> Estimate:
-    agreement = (after.argmax(1) == before.argmax(1)).float().mean().item()
-    return Estimate(agreement, agreement, agreement)
+def estimate_accuracy(witnesses: Tensor) -> Estimate:
+    chance = (witnesses @ torch.tensor(WEIGHTS) + INTERCEPT).sigmoid().mean().item()
+    accuracy = min(chance, MOST_CONFIDENCE)
+    sampling = 1.28 / math.sqrt(len(witnesses) * accuracy * (1 - accuracy))
+    width = math.hypot(DOUBT, min(sampling, 2.0))
+    return Estimate(accuracy, float(expit(logit(accuracy) - width)), float(expit(logit(accuracy) + width)))
+
+
+def question(labels: Tensor, target: Tensor, source: Tensor, source_labels: Tensor, unadapted: Tensor) -> Tensor:
+    """What each witness says of the first of the predicted `labels`: (images, 3). Features are the model's.
+
+    Without a source, the `unadapted` logits stand in for both the rivals and the probe.
+    """
+    labels, target, probe = labels[:MOST_IMAGES], target[:MOST_IMAGES], unadapted[:MOST_IMAGES]
+    classes = probe.shape[1]
+    rivals = probe.argmax(1)[None]
+    if len(source):
+        source, target = side_by_side([(source, target)])
+        probe = fit_head(Examples.balanced(source, source_labels, classes), iterations=15)(target)
+        rivals = _rivals(source, source_labels, target, classes)
+
+    predicted = F.one_hot(labels, classes).float()
+    agreement = (rivals == labels).float().mean().clamp(0.02, 0.98).logit().expand(len(labels))
+    # A shift of domain shrinks all logits alike, right or wrong, so only their proportions are read.
+    support = (3 * probe / probe.std(1).mean().clamp_min(1e-8)).softmax(1)
+    typical_class = len(labels) * class_mix(predicted).square().sum().item()
+    nearby = Graph(target - target.mean(0), int(min(max(typical_class / 3, 1), 10))).average(predicted)
+    return torch.stack([agreement, (support * predicted).sum(1), (nearby * predicted).sum(1)], 1)
+
+
+def _rivals(source: Tensor, labels: Tensor, target: Tensor, classes: int) -> Tensor:
+    """Labels from self-training again, each time on a few source images and a part of the features."""
+    rng = np.random.default_rng(0)
+    guesses = []
+    for _ in range(RIVALS):
+        shuffled = rng.permutation(len(labels))
+        rows = shuffled[evenly_by_class(labels.numpy()[shuffled])[: max(RIVAL_IMAGES_PER_CLASS * classes, 70)]]
+        columns = rng.permutation(source.shape[1])[: max(RIVAL_WIDTH, source.shape[1] // 4, classes)]
+        examples = Examples.balanced(source[rows][:, columns], labels[rows], classes)
+        guesses.append(self_train(examples, target[:, columns]).argmax(1))
+    return torch.stack(guesses)
 
 
 def sharpness_for(logits: Tensor, mean_confidence: float) -> float:

@@ -10,9 +10,8 @@ from torch import Tensor
 
 from tams.adaptation.linear import Examples
 from tams.adaptation.neighbours import Graph
-from tams.adaptation.self_training import class_mix, coverage
+from tams.adaptation.self_training import EVEN_ENOUGH, class_mix, coverage
 
-EVEN_ENOUGH = 0.9
 FEWEST_IMAGES_PER_CLASS = 8
 ROUNDS = 6
 SOURCE_PULL = 0.3  # how far a class's centre is drawn to where the source puts it

@@ -13,7 +13,7 @@ from tams.adaptation.frozen import labelled_examples
 from tams.adaptation.linear import Head
 from tams.adaptation.planning import Plan
 from tams.adaptation.task import evenly_by_class
-from tams.adaptation.warm_start import adapt_head, adapts_head
+from tams.adaptation.warm_start import WarmStart, adapt_head, adapts_head
 from tams.config import Settings
 from tams.hardware import Hardware
 from tams.models.inference import all_features
@@ -29,7 +29,9 @@ class Finished:
     source_rows: np.ndarray
 
 
-def finish(kept: Candidate, trained: Network, plan: Plan, settings: Settings, hardware: Hardware) -> Finished:
+def finish(
+    kept: Candidate, trained: Network, plan: Plan, start: WarmStart, settings: Settings, hardware: Hardware
+) -> Finished:
     student, task = plan.student, plan.student.task
     network = kept.network(student.network, trained)
     sample = evenly_by_class(task.labels.numpy())[: source_sample_size(task)]
@@ -47,5 +49,7 @@ def finish(kept: Candidate, trained: Network, plan: Plan, settings: Settings, ha
         # The trained head inherits the first labels' mistakes; a fresh one on better features need not.
         advice = [(adviser.source[rows], adviser.target) for adviser in plan.advisers]
         examples = labelled_examples(task, source, rows)
-        head = processes.on_main(lambda: adapt_head(examples, target, advice, student.probe[1])[0])
+        head = processes.on_main(
+            lambda: adapt_head(examples, target, advice, student.probe[1], start.unadapted)[0]
+        )
     return Finished(network, head, target, source, rows)

@@ -34,5 +34,5 @@ def suitable_rate(network: Network, pixels: np.ndarray, settings: Settings, hard
             if parameter.grad is not None:
                 parameter -= TRIAL_RATE * parameter.grad.sign()
         moved = (trial(others).features - before).norm(dim=1).median() / spread(before)
-    rate = (TRIAL_RATE * MOVEMENT / moved).nan_to_num(1e-5).clamp(1e-6, 3e-4).item()
+    rate = (TRIAL_RATE * MOVEMENT / moved).nan_to_num(1e-5).clamp(1e-5, 3e-4).item()
     return float(f"{rate:.1e}")

@@ -72,14 +72,15 @@ def train_and_choose(
 
     warnings = []
     origin = candidates[-1]
+    # A head that starts at zero is bad at first, which is no collapse.
+    watch = settings.choose and (start.first is not None or settings.init is not None)
     for look in FineTuning(trainer, task, folder, deadline).looks():
         candidates += look
-        if settings.choose and (sign := collapse(look[0], origin, task.validation_labels, plan.use_target)):
-            if start.first is not None or settings.init is not None:
-                warnings.append(f"Fine-tuning was stopped and undone at the {look[0].name}: {sign}.")
-                say(warnings[-1])
-                del candidates[-len(look) :]
-                break
+        if watch and (sign := collapse(look[0], origin, task.validation_labels, plan.use_target)):
+            warnings.append(f"Fine-tuning was stopped and undone at the {look[0].name}: {sign}.")
+            say(warnings[-1])
+            del candidates[-len(look) :]
+            break
 
     place, reason = len(candidates) - 1, "choosing is switched off, so the last model is kept"
     if settings.choose:

@@ -11,9 +11,9 @@ from torch import Tensor
 
 from tams import processes
 from tams.adaptation import review
-from tams.adaptation.calibration import estimate_accuracy, sharpness_for
+from tams.adaptation.calibration import Estimate, estimate_accuracy, question, sharpness_for
 from tams.adaptation.finishing import finish
-from tams.adaptation.linear import accuracy
+from tams.adaptation.linear import Head, accuracy
 from tams.adaptation.recipe import Outcome
 from tams.adaptation.run_folder import RunFolder
 from tams.adaptation.selection import effective_classes
@@ -36,15 +36,16 @@ class Results:
     def __init__(self, outcome: Outcome, inputs: Inputs, hardware: Hardware) -> None:
         self.outcome, self.inputs, self.hardware = outcome, inputs, hardware
         self.student, self.task = outcome.plan.student, outcome.plan.student.task
-        final = finish(outcome.kept, outcome.trainer.network, outcome.plan, outcome.settings, hardware)
+        final = finish(
+            outcome.kept, outcome.trainer.network, outcome.plan, outcome.start, outcome.settings, hardware
+        )
         self.network, self.target = final.network, final.target
         self.source, self.source_rows = final.source, final.source_rows
 
         self.before = outcome.start.baseline(self.student.target).softmax(1)
-        logits = final.head(self.target)
-        self.estimate = estimate_accuracy(logits.softmax(1), self.before)
+        self.estimate, sharpness = processes.on_main(lambda: self._calibrate(final.head))
         # Folded into the head, so that stock timm gives the same calibrated probabilities.
-        final.head.scaled(sharpness_for(logits, self.estimate.accuracy)).put_in(self.network.head)
+        final.head.scaled(sharpness).put_in(self.network.head)
 
         self.after = self._probabilities(self.target, 0)
         best = [self.after.max(1)]
@@ -52,6 +53,18 @@ class Results:
             features = self._features(range(start, min(start + CHUNK, len(inputs.target))))
             best.append(self._probabilities(features, start).max(1))
         self.confidences, self.labels = (torch.cat(parts) for parts in zip(*best, strict=True))
+
+    def _calibrate(self, head: Head) -> tuple[Estimate, float]:
+        logits, source_labels = head(self.target), self.task.labels[self.source_rows]
+        estimate = estimate_accuracy(
+            question(logits.argmax(1), self.target, self.source, source_labels, self.outcome.start.unadapted)
+        )
+        if self.outcome.plan.use_target:
+            return estimate, sharpness_for(logits, estimate.accuracy)
+        # A model that is to owe nothing to the target is calibrated on held-out source images.
+        held_out, labels = head(self.outcome.kept.validation), self.task.validation_labels
+        right = (held_out.argmax(1) == labels).sum().item()
+        return estimate, sharpness_for(held_out, (right + 1) / (len(labels) + 2)) if len(labels) else 1.0
 
     def _features(self, rows: range) -> Tensor:
         read = self.task.whole_target.reader(self.network.image_size)

@@ -3,10 +3,16 @@
 from collections.abc import Sequence
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from tams.adaptation.candidates import Candidate
 from tams.adaptation.linear import accuracy
+from tams.adaptation.neighbours import Graph
+
+NEIGHBOURS = 3
+# The adapted head was fitted to agree with neighbours, which flatters it by about this much.
+FINE_TUNED_BONUS = 0.04
 
 
 def effective_classes(probabilities: Tensor) -> float:
@@ -28,4 +34,36 @@ def collapse(candidate: Candidate, start: Candidate, validation_labels: Tensor, 
 
 
 def choose(candidates: Sequence[Candidate], validation_labels: Tensor, use_target: bool) -> tuple[int, str]:
-    return len(candidates) - 1, "todo"
+    """The place of the best candidate, and why. They come in order of training, the baseline first."""
+    if len(candidates) == 1:
+        return 0, "it is the only candidate"
+    if use_target:
+        scores, measure = consistency(candidates), "consistency among similar target images"
+        bonus = FINE_TUNED_BONUS
+    elif len(validation_labels):
+        scores = [accuracy(c.head(c.validation), validation_labels) for c in candidates]
+        measure, bonus = "accuracy on held-out source images", -1.5 / len(validation_labels)
+    else:
+        return 0, "no source image could be held out to show that fine-tuning helps"
+    ranks = [score + bonus * (c.weights is not None) for score, c in zip(scores, candidates, strict=True)]
+    best = max(range(len(ranks)), key=lambda place: (ranks[place], place))
+    rival = max(range(1, len(ranks)), key=ranks.__getitem__) if best == 0 else 0
+    return (
+        best,
+        f"its {measure} is {scores[best]:.2f}, against {scores[rival]:.2f} for the {candidates[rival].name}",
+    )
+
+
+def consistency(candidates: Sequence[Candidate]) -> list[float]:
+    """How far beyond chance each candidate gives neighbouring target images one label (Cohen's kappa).
+
+    Neighbours are found with the first and the last candidate's features together, to favour neither.
+    """
+    features = [F.normalize(c.target - c.target.mean(0)) for c in (candidates[0], candidates[-1])]
+    graph = Graph(torch.cat(features, 1), NEIGHBOURS)
+    scores = []
+    for candidate in candidates:
+        labels = F.one_hot(candidate.probabilities.argmax(1)).float()
+        agreement, chance = (graph.average(labels) * labels).sum(1).mean(), labels.mean(0).square().sum()
+        scores.append(((agreement - chance) / (1 - chance).clamp_min(1e-3)).item())
+    return scores

@@ -14,6 +14,8 @@ NEIGHBOURS = 20
 SHARPNESS = 1.5
 NEIGHBOURS_SAY = 0.5
 FLOOR = 0.15
+CAUTION = 6.0
+EVEN_ENOUGH = 0.9  # the coverage from which a target counts as holding every class about equally
 
 
 def side_by_side(embeddings: Sequence[tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor]:
@@ -35,6 +37,16 @@ def self_train(source: Examples, target: Tensor, freedom: float = 10.0) -> Tenso
         head = fit_head(source.joined(pseudo_labelled(target, probabilities)), freedom, head, iterations=6)
         logits = head(target)
     return neighbours.consult(logits)
+
+
+def hedged(beliefs: Tensor, unadapted: Tensor) -> Tensor:
+    """Self-training is least safe where classes are rare or missing, so there the unadapted logits vote too."""
+    mix = class_mix(beliefs)
+    caution = CAUTION * max(1 - (coverage(mix) / EVEN_ENOUGH) ** 2, 0)
+    if caution == 0:
+        return beliefs
+    presence = (mix / mix.square().sum()).clamp(max=0.5).sqrt()
+    return ((beliefs + 0.01).log() + caution * (unadapted + presence.log())).softmax(1)
 
 
 def pseudo_labelled(target: Tensor, probabilities: Tensor) -> Examples:

@@ -9,7 +9,7 @@ from tams.adaptation.clustering import recluster
 from tams.adaptation.frozen import labelled_examples
 from tams.adaptation.linear import Examples, Head, fit_head
 from tams.adaptation.planning import Plan
-from tams.adaptation.self_training import class_mix, pseudo_labelled, self_train, side_by_side
+from tams.adaptation.self_training import class_mix, hedged, pseudo_labelled, self_train, side_by_side
 from tams.config import Settings
 
 # Loose enough for one backbone's head to reproduce labels that took several to find.
@@ -22,6 +22,7 @@ class WarmStart:
     first: Head | None  # what fine-tuning starts from; None leaves the network's own head
     beliefs: Tensor  # the best class probabilities so far for the target's training images
     class_mix: Tensor | None
+    unadapted: Tensor  # logits for the same images that no self-training has touched
 
     @property
     def baseline(self) -> Head:
@@ -47,19 +48,23 @@ def warm_start(plan: Plan, settings: Settings) -> WarmStart:
     if adapts_head(plan, settings):
         advice = [(adviser.source, adviser.target) for adviser in plan.advisers]
         source = labelled_examples(task, student.source)
-        first, beliefs = adapt_head(source, student.target, advice, student.probe[1])
+        if advice and settings.init is None:
+            joint_source, joint_target = side_by_side([(student.source, student.target), *advice])
+            logits = fit_head(source._replace(features=joint_source), student.probe[1])(joint_target)
+        first, beliefs = adapt_head(source, student.target, advice, student.probe[1], logits)
         heads["adapted head"] = first
 
     estimate = settings.class_mix == "estimate" and plan.use_target
-    return WarmStart(heads, first, beliefs, class_mix(beliefs) if estimate else None)
+    return WarmStart(heads, first, beliefs, class_mix(beliefs) if estimate else None, logits)
 
 
 def adapt_head(
-    source: Examples, target: Tensor, advice: Sequence[tuple[Tensor, Tensor]], freedom: float
+    source: Examples, target: Tensor, advice: Sequence[tuple[Tensor, Tensor]], freedom: float, unadapted: Tensor
 ) -> tuple[Head, Tensor]:
     """Label the target with the advisers' (source, target) features too, then fit a head that needs none."""
     joint_source, joint_target = side_by_side([(source.features, target), *advice])
     joint = source._replace(features=joint_source)
     beliefs = recluster(joint, joint_target, self_train(joint, joint_target, freedom))
+    beliefs = hedged(beliefs, unadapted)
     examples = source.joined(pseudo_labelled(target, beliefs))
     return fit_head(examples, max(freedom, STUDENT_FREEDOM), iterations=60), beliefs
