@@ -46,4 +46,4 @@ def tiny(backbone):
 def run(tmp_path_factory, source, target, tiny):
     """A finished run with all of TAMS's terms. Copy it before changing it."""
     out = tmp_path_factory.mktemp("runs") / "run"
-    return tams.adapt(source, target, out=out, **tiny, preset="paper", start="adapted", lr=0.01)
+    return tams.adapt(source, target, out=out, **tiny, preset="paper", head="adapted", lr=0.01)

@@ -21,7 +21,7 @@ from tams.training.loop import Trainer
 PAPER = {"preset": "paper", "lr": 0.03}
 WARM = {
     "preset": "paper",
-    "start": "adapted",
+    "head": "adapted",
     "class_mix": "estimate",
     "optimiser": "adamw",
     "lr": 1e-4,

@@ -61,7 +61,7 @@ def test_the_targets_names_folders_and_order_change_nothing(tmp_path, source, ta
 @pytest.mark.parametrize("attention", ["cross", "gated", "self"])
 def test_the_model_copied_alone_repeats_the_runs_predictions(tmp_path, source, target, tiny, attention):
     backbone = shutil.copytree(tiny["backbone"], tmp_path / "backbone")
-    settings = tiny | PAPER | {"attention": attention, "backbone": backbone, "start": "probe"}
+    settings = tiny | PAPER | {"attention": attention, "backbone": backbone, "head": "probe"}
     rows = predictions(tams.adapt(source, target, out=tmp_path / "run", **settings))
     shutil.copytree(tmp_path / "run" / "model", tmp_path / "alone")
     shutil.rmtree(tmp_path / "run")
@@ -133,7 +133,7 @@ def test_init_needs_no_source_if_no_term_reads_one(tmp_path, run, target, tiny):
 def test_data_sets_and_images_in_memory_are_domains(tmp_path, source, target, tiny):
     files = sorted(target.rglob("*.png"))
     images = [Image.open(file).convert("RGB") for file in files]
-    run = tams.adapt(ImageFolder(source), images, out=tmp_path, **tiny | PAPER | {"start": "probe"})
+    run = tams.adapt(ImageFolder(source), images, out=tmp_path, **tiny | PAPER | {"head": "probe"})
     assert [row["path"] for row in predictions(run)] == [f"#{number}" for number in range(24)]
     assert tams.evaluate(run, ImageFolder(target)).accuracy > 0.8
     by_path, in_memory = run.model.predict([files[0], images[0]])

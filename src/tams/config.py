@@ -56,7 +56,7 @@ class Settings(BaseModel):
     tensorboard: bool = _setting(False, "also log to RUN/tensorboard")
 
     # The recipe
-    start: Literal["zero", "probe", "adapted"] = _setting(
+    head: Literal["zero", "probe", "adapted"] = _setting(
         "adapted", "the head that fine-tuning starts from: zeros, fitted to the source, or self-trained"
     )
     advisers: tuple[str, ...] | None = _setting(

@@ -5,6 +5,7 @@ The handwritten digits are the UCI set of E. Alpaydin and C. Kaynak (1998).
 
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -20,11 +21,16 @@ FONTS = ("DejaVuSans*.ttf", "DejaVuSerif*.ttf", "STIXGeneral*.ttf", "cm[rbst]*10
 SYMBOL_FONTS = ("Display", "cmsy")
 DRAWINGS_PER_FONT = 3
 HANDWRITTEN = 1000
-SETTINGS = {
+# Digits are far from what a backbone was pretrained on, so a tiny one, trained whole, does best in the time.
+SETTINGS: dict[str, Any] = {
     "preset": "quick",
-    "backbone": "vit_small_patch14_reg4_dinov2.lvd142m",
-    "image_size": 70,
-    "steps": 100,
+    "backbone": "vit_tiny_patch16_224.augreg_in21k_ft_in1k",
+    "image_size": 64,
+    "steps": 300,
+    "lr": 1.5e-4,
+    "frozen_share": 0.0,
+    "mask_source": False,
+    "class_mix": "uniform",
     "flip": False,
 }
 

@@ -17,14 +17,14 @@ MAX_CONFIG_BYTES = 100_000
 
 PRESETS: dict[str, dict[str, Any]] = {
     "quick": {},
-    "best": {"max_images": 60_000},
+    "best": {"max_images": 60_000, "frozen_share": 0.67},
     "paper": {
         "backbone": "vit_base_patch16_224.augreg_in21k",
         "image_size": 256,
         "steps": 5000,
         "batch_size": 32,
         "lr": 0.03,
-        "start": "zero",
+        "head": "zero",
         "advisers": (),
         "class_mix": "uniform",
         "choose": False,

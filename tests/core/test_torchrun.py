@@ -17,8 +17,7 @@ import tams
 def torchrun(*words):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    # Without the --, torchrun takes --start for a short form of one of its own flags.
-    launch = f"-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port} -m -- tams"
+    launch = f"-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port} -m tams"
     environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
     arguments = [sys.executable, *launch.split(), *map(str, words)]
     return subprocess.run(arguments, env=environment, capture_output=True, text=True, timeout=300)

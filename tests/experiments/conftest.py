@@ -9,7 +9,7 @@ from tams.cli import main
 @pytest.fixture
 def command(tiny, tmp_path):
     """Runs `tams WORDS --out tmp_path/out` on a tiny backbone, and returns the exit status."""
-    settings = tiny | {"preset": "paper", "steps": 2, "start": "probe"}
+    settings = tiny | {"preset": "paper", "steps": 2, "head": "probe"}
     return lambda name, *words: main([name, *flags(settings), "--out", str(tmp_path / "out"), *map(str, words)])
 
 

@@ -30,7 +30,7 @@ def report(tmp_path_factory, tiny):
 
     target = images(NAMES * 3 + ODD * 5)
     run = tams.adapt(
-        images(NAMES), target, out=folder / "run", **tiny | {"start": "probe", "steps": 0, "report": True}
+        images(NAMES), target, out=folder / "run", **tiny | {"head": "probe", "steps": 0, "report": True}
     )
     mislabelled = [(image, ODD[0]) for image, _ in images(ODD * 3)]
     return write_report(run, target + mislabelled)

@@ -18,7 +18,7 @@ from tams.models.network import Network
 # GFLOP on a CPU in float32; `quick` then takes at most about nine minutes on two cores.
 CPU_BUDGET = {"quick": 80_000, "best": 600_000, "paper": float("inf")}
 BFLOAT16_CPU_FACTOR, GPU_FACTOR = 3.3, 30
-MOST_STEPS = {"quick": 60, "best": 200, "paper": 5000}
+MOST_STEPS = {"quick": 60, "best": 60, "paper": 5000}
 MOST_STEPS_OF_BEST_ON_A_GPU = 1000
 FEWEST_STEPS = 30
 EPOCHS = 2

@@ -22,9 +22,9 @@ from tams.adaptation.task import evenly_by_class
 MOST_IMAGES = 1200
 RIVALS, RIVAL_WIDTH, RIVAL_IMAGES_PER_CLASS = 6, 96, 4
 # A logistic regression from the witnesses to "this prediction is right"; docs/recipe.md says on what.
-WEIGHTS, INTERCEPT = (1.26, 2.71, 2.33), -3.89
-# In log-odds: that regression's error on a pair of domains it was not fitted to, four times in five.
-DOUBT = 0.9
+WEIGHTS, INTERCEPT = (0.88, 2.69, 2.66), -3.73
+# In log-odds: its error for four in five fine-tuned models, on pairs of domains left out of the fit.
+DOUBT = 0.75
 MOST_CONFIDENCE = 0.99
 
 

@@ -18,7 +18,7 @@ SOURCE_PULL = 0.3  # how far a class's centre is drawn to where the source puts 
 SHRINKAGE = 0.9  # of the shared covariance, towards a sphere
 EVENING = 0.8  # 1 would force equal shares
 LOYALTY = 0.1  # weight of the given probabilities, which protects the sure ones
-NEIGHBOURS, NEIGHBOURS_SAY = 10, 0.3
+NEIGHBOURS, NEIGHBOURS_SAY = 10, 0.5
 
 
 def recluster(source: Examples, target: Tensor, given: Tensor) -> Tensor:

@@ -53,7 +53,7 @@ def make_plan(
         _check_time(student, task, funds)
     advisers: list[Frozen] = []
     if rung is not None:
-        want_advice = settings.advisers is None and settings.start == "adapted"
+        want_advice = settings.advisers is None and settings.head == "adapted"
         student, advisers = line_up.choose_line_up(rung, student, hardware, use_target, want_advice)
     if settings.advisers and use_target and task.has_source:
         advisers = [line_up.load_frozen(spec, task, hardware) for spec in settings.advisers]

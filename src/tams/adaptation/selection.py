@@ -11,8 +11,8 @@ from tams.adaptation.linear import accuracy
 from tams.adaptation.neighbours import Graph
 
 NEIGHBOURS = 3
-# The adapted head was fitted to agree with neighbours, which flatters it by about this much.
-FINE_TUNED_BONUS = 0.04
+# The adapted head was fitted to agree with neighbours, and a fine-tuned model's head is yet to be refitted.
+FINE_TUNED_BONUS = 0.06
 
 
 def effective_classes(probabilities: Tensor) -> float:
@@ -37,12 +37,14 @@ def choose(candidates: Sequence[Candidate], validation_labels: Tensor, use_targe
     """The place of the best candidate, and why. They come in order of training, the baseline first."""
     if len(candidates) == 1:
         return 0, "it is the only candidate"
+    held_out = len(validation_labels)
+    scores = [accuracy(c.head(c.validation), validation_labels) if held_out else 1.0 for c in candidates]
     if use_target:
-        scores, measure = consistency(candidates), "consistency among similar target images"
-        bonus = FINE_TUNED_BONUS
-    elif len(validation_labels):
-        scores = [accuracy(c.head(c.validation), validation_labels) for c in candidates]
-        measure, bonus = "accuracy on held-out source images", -1.5 / len(validation_labels)
+        # Labels can be consistent and wrong, which only the source can show.
+        scores = [source * target for source, target in zip(scores, consistency(candidates), strict=True)]
+        measure, bonus = "score (source accuracy × consistency on the target)", FINE_TUNED_BONUS
+    elif held_out:
+        measure, bonus = "accuracy on held-out source images", -1.5 / held_out
     else:
         return 0, "no source image could be held out to show that fine-tuning helps"
     ranks = [score + bonus * (c.weights is not None) for score, c in zip(scores, candidates, strict=True)]

@@ -30,7 +30,7 @@ class WarmStart:
 
 
 def adapts_head(plan: Plan, settings: Settings) -> bool:
-    return settings.start == "adapted" and plan.use_target and plan.student.task.has_source
+    return settings.head == "adapted" and plan.use_target and plan.student.task.has_source
 
 
 def warm_start(plan: Plan, settings: Settings) -> WarmStart:
@@ -41,7 +41,7 @@ def warm_start(plan: Plan, settings: Settings) -> WarmStart:
         heads["initial model"] = Head.of(student.network.head)
     else:
         heads["source-only head"] = student.probe[0]
-        first = None if settings.start == "zero" else student.probe[0]
+        first = None if settings.head == "zero" else student.probe[0]
     logits = next(iter(heads.values()))(student.target)
     beliefs = logits.softmax(1)
 

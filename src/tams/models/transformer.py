@@ -1,6 +1,7 @@
 """A timm vision transformer with TAMS's masks and last-block attention."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -13,6 +14,18 @@ from tams.losses import reverse_gradient, transferability
 from tams.models.discriminator import Discriminator
 from tams.models.masks import take
 from tams.models.network import Encoding, Input, LastBlock, Network
+
+
+@contextmanager
+def unfused_attention(module: nn.Module) -> Iterator[None]:
+    fused = [layer for layer in module.modules() if isinstance(layer, Attention) and layer.fused_attn]
+    for layer in fused:
+        vars(layer)["fused_attn"] = False
+    try:
+        yield
+    finally:
+        for layer in fused:
+            vars(layer)["fused_attn"] = True
 
 
 class Transformer(Network):

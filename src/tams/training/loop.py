@@ -1,6 +1,7 @@
 """The one loop that trains every method."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any
@@ -15,7 +16,7 @@ from tams.console import say
 from tams.hardware import Hardware
 from tams.methods.base import Phase, Update
 from tams.models.network import Encoding, Network
-from tams.models.transformer import Transformer
+from tams.models.transformer import Transformer, unfused_attention
 from tams.terms import Batch, Step, View
 from tams.training.feed import Feed, TrainingData
 from tams.training.objective import Objective
@@ -80,6 +81,12 @@ class Trainer:
                 yield metrics
 
     def train_on(self, batch: Batch, phase: Phase) -> dict[str, Tensor]:
+        # The CPU's fused attention is four times as slow as plain products when going back in bfloat16.
+        slow = self.hardware.device.type == "cpu" and self.hardware.bfloat16
+        with unfused_attention(self.modules()) if slow else nullcontext():
+            return self._train_on(batch, phase)
+
+    def _train_on(self, batch: Batch, phase: Phase) -> dict[str, Tensor]:
         self.objective.train()
         teacher = None
         if self.teacher is not None and View.TEACHER in phase.views:
