@@ -44,7 +44,7 @@ def choose(candidates: Sequence[Candidate], validation_labels: Tensor, use_targe
         scores = [source * target for source, target in zip(scores, consistency(candidates), strict=True)]
         measure, bonus = "score (source accuracy × consistency on the target)", FINE_TUNED_BONUS
     elif held_out:
-        measure, bonus = "accuracy on held-out source images", -1.5 / held_out
+        measure, bonus = "accuracy on held-out source images", 0.0
     else:
         return 0, "no source image could be held out to show that fine-tuning helps"
     ranks = [score + bonus * (c.weights is not None) for score, c in zip(scores, candidates, strict=True)]

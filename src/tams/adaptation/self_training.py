@@ -14,7 +14,8 @@ NEIGHBOURS = 20
 SHARPNESS = 1.5
 NEIGHBOURS_SAY = 0.5
 FLOOR = 0.15
-CAUTION = 6.0
+CAUTION = 60.0
+RARE = 0.15  # a class under this share of a typical one may be absent, and is held back
 EVEN_ENOUGH = 0.9  # the coverage from which a target counts as holding every class about equally
 
 
@@ -42,10 +43,10 @@ def self_train(source: Examples, target: Tensor, freedom: float = 10.0) -> Tenso
 def hedged(beliefs: Tensor, unadapted: Tensor) -> Tensor:
     """Self-training is least safe where classes are rare or missing, so there the unadapted logits vote too."""
     mix = class_mix(beliefs)
-    caution = CAUTION * max(1 - (coverage(mix) / EVEN_ENOUGH) ** 2, 0)
+    caution = CAUTION * max(1 - (coverage(mix) / EVEN_ENOUGH) ** 2, 0) ** 2
     if caution == 0:
         return beliefs
-    presence = (mix / mix.square().sum()).clamp(max=0.5).sqrt()
+    presence = (mix / mix.square().sum() / RARE).clamp(max=1).sqrt()
     return ((beliefs + 0.01).log() + caution * (unadapted + presence.log())).softmax(1)
 
 

@@ -7,13 +7,15 @@ from torch import Tensor
 
 from tams.adaptation.clustering import recluster
 from tams.adaptation.frozen import labelled_examples
-from tams.adaptation.linear import Examples, Head, fit_head
+from tams.adaptation.linear import Examples, Head, accuracy, fit_head
 from tams.adaptation.planning import Plan
 from tams.adaptation.self_training import class_mix, hedged, pseudo_labelled, self_train, side_by_side
 from tams.config import Settings
 
 # Loose enough for one backbone's head to reproduce labels that took several to find.
 STUDENT_FREEDOM = 100.0
+# Where self-training leaves this share of the labels alone, uneven classes are a fact and not an error.
+NO_SHIFT = 0.97
 
 
 @dataclass
@@ -64,7 +66,9 @@ def adapt_head(
     """Label the target with the advisers' (source, target) features too, then fit a head that needs none."""
     joint_source, joint_target = side_by_side([(source.features, target), *advice])
     joint = source._replace(features=joint_source)
-    beliefs = recluster(joint, joint_target, self_train(joint, joint_target, freedom))
+    beliefs = self_train(joint, joint_target, freedom)
+    if accuracy(beliefs, unadapted.argmax(1)) < NO_SHIFT:
+        beliefs = recluster(joint, joint_target, beliefs)
     beliefs = hedged(beliefs, unadapted)
     examples = source.joined(pseudo_labelled(target, beliefs))
     return fit_head(examples, max(freedom, STUDENT_FREEDOM), iterations=60), beliefs
