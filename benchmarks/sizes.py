@@ -31,7 +31,7 @@ class Sizes:
     matrix_sides: tuple[int, ...] = (1024, 2048, 3072)
     task_images: int = 192  # in each domain
     adapt_steps: int = 10
-    thumbnails: int = 2000
+    thumbnails: int = 1500
     photographs: int = 200
     photograph_size: tuple[int, int] = (4000, 3000)
     export_images: int = 48
