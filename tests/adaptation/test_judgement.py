@@ -68,6 +68,12 @@ def test_the_estimate_follows_the_truth():
     assert found[0] > found[1] > found[2]
 
 
+def test_labels_that_only_fine_tuning_vouches_for_count_half():
+    unanimous = torch.tensor([[4.0, 1.0, 1.0]] * 500)
+    assert estimate_accuracy(unanimous).accuracy == 0.99
+    assert estimate_accuracy(unanimous, departure=0.4).accuracy == pytest.approx(0.8)
+
+
 def test_sharpness_gives_the_wanted_mean_confidence():
     logits = GOOD(TARGET)
     assert (logits * sharpness_for(logits, 0.7)).softmax(1).max(1).values.mean() == pytest.approx(0.7, abs=1e-4)

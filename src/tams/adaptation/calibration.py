@@ -34,9 +34,14 @@ class Estimate(NamedTuple):
     high: float
 
 
-def estimate_accuracy(witnesses: Tensor) -> Estimate:
-    chance = (witnesses @ torch.tensor(WEIGHTS) + INTERCEPT).sigmoid().mean().item()
-    accuracy = min(chance, MOST_CONFIDENCE)
+def estimate_accuracy(witnesses: Tensor, departure: float = 0.0) -> Estimate:
+    """`departure` is the share of labels that differ from those which the frozen backbone gives.
+
+    Long fine-tuning wins over every witness, since they all read its features. So a label that only
+    fine-tuning vouches for counts as no better than a coin.
+    """
+    witnessed = min((witnesses @ torch.tensor(WEIGHTS) + INTERCEPT).sigmoid().mean().item(), MOST_CONFIDENCE)
+    accuracy = min(witnessed, 1 - departure / 2)
     sampling = 1.28 / math.sqrt(len(witnesses) * accuracy * (1 - accuracy))
     width = math.hypot(DOUBT, min(sampling, 2.0))
     return Estimate(accuracy, float(expit(logit(accuracy) - width)), float(expit(logit(accuracy) + width)))

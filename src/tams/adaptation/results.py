@@ -56,9 +56,9 @@ class Results:
 
     def _calibrate(self, head: Head) -> tuple[Estimate, float]:
         logits, source_labels = head(self.target), self.task.labels[self.source_rows]
-        estimate = estimate_accuracy(
-            question(logits.argmax(1), self.target, self.source, source_labels, self.outcome.start.unadapted)
-        )
+        labels, start = logits.argmax(1), self.outcome.start
+        witnesses = question(labels, self.target, self.source, source_labels, start.unadapted)
+        estimate = estimate_accuracy(witnesses, departure=1 - accuracy(start.beliefs, labels))
         if self.outcome.plan.use_target:
             return estimate, sharpness_for(logits, estimate.accuracy)
         # A model that is to owe nothing to the target is calibrated on held-out source images.
