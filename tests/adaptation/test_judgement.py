@@ -24,7 +24,7 @@ def candidate(name, head, tuned=False):
 
 def noisy(head):
     noise = torch.randn(head.weight.shape, generator=torch.Generator().manual_seed(0))
-    return Head(head.weight + 4 * head.weight.std() * noise, head.bias)
+    return Head(head.weight + 20 * head.weight.std() * noise, head.bias)
 
 
 @pytest.mark.parametrize("use_target", [True, False])

@@ -75,7 +75,8 @@ def test_scores_are_those_of_the_saved_model_with_published_figures_beside_them(
     assert command(*office, *words) == 0
     to_amazon, to_webcam = rows("results-runs.csv")
     assert (to_amazon["lr"], to_webcam["lr"]) == ("0.003", "0.03")
-    scores = tams.evaluate(tmp_path / "out/runs/whole/dslr/amazon/tvt/seed-0", tmp_path / "data/amazon")
+    model = tams.load(tmp_path / "out/runs/whole/dslr/amazon/tvt/seed-0", precision="float32")
+    scores = model.evaluate(tmp_path / "data/amazon")
     assert float(to_amazon["headline"]) == scores.accuracy
     assert float(to_amazon["calibration_error"]) == pytest.approx(scores.calibration_error, abs=1e-4)
 

@@ -180,5 +180,7 @@ def test_a_missing_extra_gets_a_one_line_remedy(run, tmp_path, monkeypatch, caps
     monkeypatch.delitem(sys.modules, "tams.export.onnx_file")
     monkeypatch.delattr("tams.export.onnx_file")
     assert export_command(run.path, "--format", "onnx", "--out", tmp_path / "out") == 2
-    assert capsys.readouterr().err == "tams: ONNX export needs onnxruntime: pip install onnx onnxruntime onnxscript\n"
+    assert (
+        capsys.readouterr().err == "tams: ONNX export needs onnxruntime: pip install onnx onnxruntime onnxscript\n"
+    )
     assert not list(tmp_path.iterdir())

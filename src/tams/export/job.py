@@ -56,7 +56,9 @@ def export_model(
             try:
                 from tams.export import onnx_file
             except ModuleNotFoundError as error:
-                raise InputError(f"ONNX export needs {error.name}: pip install onnx onnxruntime onnxscript") from None
+                raise InputError(
+                    f"ONNX export needs {error.name}: pip install onnx onnxruntime onnxscript"
+                ) from None
 
             onnx_file.write(saved, staged, int8)
             probabilities = onnx_file.probabilities(onnx_file.open_session(staged), samples)

@@ -18,7 +18,7 @@ splits: 1
 checkpoint_every: 120.0
 report: false
 tensorboard: false
-start: adapted
+head: adapted
 advisers: []
 class_mix: estimate
 choose: false
