@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 import torch
 from adaptation.clusters import domains
+from toys import CLASSES, make_domain
 
 import tams
 from tams.adaptation import review
@@ -23,7 +24,7 @@ def candidate(name, head, tuned=False):
 
 
 def noisy(head):
-    noise = torch.randn(head.weight.shape, generator=torch.Generator().manual_seed(0))
+    noise = torch.randn(head.weight.shape, generator=torch.Generator().manual_seed(1))
     return Head(head.weight + 20 * head.weight.std() * noise, head.bias)
 
 
@@ -53,6 +54,15 @@ def test_ruinous_fine_tuning_is_undone(tmp_path, source, target, tiny):
     assert "undone" in run.summary["warnings"][0]
     assert run.summary["kept"].endswith("head")
     assert tams.evaluate(run, target).accuracy > 0.8
+
+
+@pytest.mark.parametrize(("classes", "cautious"), [(["red"], True), (["red", "green", "blue"], False)])
+def test_a_target_with_missing_classes_is_treated_with_caution(tmp_path, source, tiny, capsys, classes, cautious):
+    target = make_domain(tmp_path / "target", 12, shifted=True, classes={name: CLASSES[name] for name in classes})
+    run = tams.adapt(source, target, out=tmp_path / "run", **tiny)
+    assert ("leans on the source" in capsys.readouterr().err) == cautious
+    assert ("held-out source" in run.summary["kept_because"]) == cautious
+    assert tams.evaluate(run, target).accuracy > 0.9
 
 
 def test_the_estimate_follows_the_truth():

@@ -10,9 +10,8 @@ from torch import Tensor
 
 from tams.adaptation.linear import Examples
 from tams.adaptation.neighbours import Graph
-from tams.adaptation.self_training import EVEN_ENOUGH, class_mix, coverage
+from tams.adaptation.self_training import looks_even
 
-FEWEST_IMAGES_PER_CLASS = 8
 ROUNDS = 6
 SOURCE_PULL = 0.3  # how far a class's centre is drawn to where the source puts it
 SHRINKAGE = 0.9  # of the shared covariance, towards a sphere
@@ -23,8 +22,7 @@ NEIGHBOURS, NEIGHBOURS_SAY = 10, 0.5
 
 def recluster(source: Examples, target: Tensor, given: Tensor) -> Tensor:
     """Better class probabilities, or the `given` ones where the target is small or uneven."""
-    classes = given.shape[1]
-    if len(target) < FEWEST_IMAGES_PER_CLASS * classes or coverage(class_mix(given)) < EVEN_ENOUGH:
+    if not looks_even(given):
         return given
     graph = Graph(target - target.mean(0), NEIGHBOURS)
     source_centres = _centres(source.features, source.probabilities)

@@ -49,7 +49,9 @@ def finish(
         # The trained head inherits the first labels' mistakes; a fresh one on better features need not.
         advice = [(adviser.source[rows], adviser.target) for adviser in plan.advisers]
         examples = labelled_examples(task, source, rows)
-        head = processes.on_main(
-            lambda: adapt_head(examples, target, advice, student.probe[1], start.unadapted)[0]
-        )
+        unadapted = start.unadapted
+        if start.cautious:
+            # This head was trained almost on the source alone, and knows more than the frozen probe.
+            unadapted = (head(target) + unadapted) / 2 if advice else head(target)
+        head = processes.on_main(lambda: adapt_head(examples, target, advice, student.probe[1], unadapted)[0])
     return Finished(network, head, target, source, rows)

@@ -18,6 +18,7 @@ from tams.models.backbones import create_network
 
 TRIAL_IMAGES = 150
 TRIAL_IMAGES_PER_CLASS = 8
+CLEAR_WIN = 1.05
 # An adviser that agrees less than this with the student is lost in the target's domain, and would mislead.
 ENOUGH_AGREEMENT = 0.65
 
@@ -113,13 +114,21 @@ class Trial:
         head = fit_head(Examples.balanced(source, task.labels[rows], len(task.classes)))
 
         held_out = frozen.embed(task.validation.subset(range(len(task.validation))[:TRIAL_IMAGES]), "a sample")
-        self.score = accuracy(head(held_out), task.validation_labels[:TRIAL_IMAGES]) if len(held_out) else 1.0
+        right = accuracy(head(held_out), task.validation_labels[:TRIAL_IMAGES]) if len(held_out) else 1.0
+        self.scores = torch.tensor([right])
         self.guesses = torch.zeros(0)
         if use_target:
             target = frozen.embed(task.target.subset(range(len(task.target))[:TRIAL_IMAGES]), "a sample")
             self.guesses = head(target).argmax(1)
-            # How much of what separates the classes in the source survives in the target.
-            self.score *= (spread(head(target)) / spread(head(source))).clamp(max=1).item()
+            # How much of what separates the classes in the source survives in the target. Either measure
+            # alone can be high for a backbone that is confidently lost.
+            survives = [measure(head(target)) / measure(head(source)) for measure in (spread, _margin)]
+            self.scores = right * torch.stack(survives).nan_to_num(0).clamp(max=1)
+
+
+def _margin(logits: torch.Tensor) -> torch.Tensor:
+    first, second = logits.topk(2).values.T
+    return (first - second).mean()
 
 
 def choose_line_up(
@@ -136,9 +145,11 @@ def choose_line_up(
             first if loaded else load_frozen(backbone.name, first.task, hardware, backbone.size), use_target
         )
 
-    # A sample is noisy, so a later backbone has to win clearly.
-    scores = [trial(backbone).score * (1.0 if place else 1.05) for place, backbone in enumerate(rung.students)]
-    student = rung.students[processes.on_main(lambda: scores.index(max(scores)))]
+    # A sample is noisy, so a later backbone has to win clearly, and on every score.
+    student = rung.students[0]
+    for rival in rung.students[1:]:
+        if processes.anyone(bool((trial(rival).scores > CLEAR_WIN * trial(student).scores).all())):
+            student = rival
     advisers = []
     for backbone in rung.advisers_of(student) if use_target and want_advice else ():
         agreement = (trial(backbone).guesses == trial(student).guesses).float().mean().item()

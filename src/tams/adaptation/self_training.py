@@ -14,6 +14,7 @@ NEIGHBOURS = 20
 SHARPNESS = 1.5
 NEIGHBOURS_SAY = 0.5
 FLOOR = 0.15
+FEWEST_IMAGES_PER_CLASS = 8
 CAUTION = 60.0
 RARE = 0.15  # a class under this share of a typical one may be absent, and is held back
 EVEN_ENOUGH = 0.9  # the coverage from which a target counts as holding every class about equally
@@ -64,6 +65,12 @@ def class_mix(probabilities: Tensor) -> Tensor:
 def coverage(mix: Tensor) -> float:
     """1 where all classes are equally common; a third where a third of them share the images equally."""
     return torch.special.entr(mix).sum().exp().item() / len(mix)
+
+
+def looks_even(probabilities: Tensor) -> bool:
+    """Whether the target seems to hold every class about equally often, in numbers that can show it."""
+    images, classes = probabilities.shape
+    return images >= FEWEST_IMAGES_PER_CLASS * classes and coverage(class_mix(probabilities)) >= EVEN_ENOUGH
 
 
 class _Neighbours:

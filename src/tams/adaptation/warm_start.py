@@ -9,7 +9,7 @@ from tams.adaptation.clustering import recluster
 from tams.adaptation.frozen import labelled_examples
 from tams.adaptation.linear import Examples, Head, accuracy, fit_head
 from tams.adaptation.planning import Plan
-from tams.adaptation.self_training import class_mix, hedged, pseudo_labelled, self_train, side_by_side
+from tams.adaptation.self_training import class_mix, hedged, looks_even, pseudo_labelled, self_train, side_by_side
 from tams.config import Settings
 
 # Loose enough for one backbone's head to reproduce labels that took several to find.
@@ -25,6 +25,7 @@ class WarmStart:
     beliefs: Tensor  # the best class probabilities so far for the target's training images
     class_mix: Tensor | None
     unadapted: Tensor  # logits for the same images that no self-training has touched
+    cautious: bool  # the target is uneven or small, so that training on its labels would fix their mistakes
 
     @property
     def baseline(self) -> Head:
@@ -45,7 +46,7 @@ def warm_start(plan: Plan, settings: Settings) -> WarmStart:
         heads["source-only head"] = student.probe[0]
         first = None if settings.head == "zero" else student.probe[0]
     logits = next(iter(heads.values()))(student.target)
-    beliefs = logits.softmax(1)
+    beliefs, cautious = logits.softmax(1), False
 
     if adapts_head(plan, settings):
         advice = [(adviser.source, adviser.target) for adviser in plan.advisers]
@@ -53,11 +54,12 @@ def warm_start(plan: Plan, settings: Settings) -> WarmStart:
         if advice and settings.init is None:
             joint_source, joint_target = side_by_side([(student.source, student.target), *advice])
             logits = fit_head(source._replace(features=joint_source), student.probe[1])(joint_target)
-        first, beliefs = adapt_head(source, student.target, advice, student.probe[1], logits)
-        heads["adapted head"] = first
+        heads["adapted head"], beliefs = adapt_head(source, student.target, advice, student.probe[1], logits)
+        cautious = settings.class_mix == "estimate" and not looks_even(beliefs)
+        first = first if cautious else heads["adapted head"]
 
     estimate = settings.class_mix == "estimate" and plan.use_target
-    return WarmStart(heads, first, beliefs, class_mix(beliefs) if estimate else None, logits)
+    return WarmStart(heads, first, beliefs, class_mix(beliefs) if estimate else None, logits, cautious)
 
 
 def adapt_head(
