@@ -25,6 +25,8 @@ RIVALS, RIVAL_WIDTH, RIVAL_IMAGES_PER_CLASS = 6, 96, 4
 WEIGHTS, INTERCEPT = (0.88, 2.69, 2.66), -3.73
 # In log-odds: its error for four in five fine-tuned models, on pairs of domains left out of the fit.
 DOUBT = 0.75
+# On a small or uneven target, a class that another has swallowed looks just like an absent one.
+DOUBT_IF_UNEVEN = 2.0
 MOST_CONFIDENCE = 0.99
 
 
@@ -34,7 +36,7 @@ class Estimate(NamedTuple):
     high: float
 
 
-def estimate_accuracy(witnesses: Tensor, departure: float = 0.0) -> Estimate:
+def estimate_accuracy(witnesses: Tensor, departure: float = 0.0, uneven: bool = False) -> Estimate:
     """`departure` is the share of labels that differ from those which the frozen backbone gives.
 
     Long fine-tuning wins over every witness, since they all read its features. So a label that only
@@ -43,7 +45,7 @@ def estimate_accuracy(witnesses: Tensor, departure: float = 0.0) -> Estimate:
     witnessed = min((witnesses @ torch.tensor(WEIGHTS) + INTERCEPT).sigmoid().mean().item(), MOST_CONFIDENCE)
     accuracy = min(witnessed, 1 - departure / 2)
     sampling = 1.28 / math.sqrt(len(witnesses) * accuracy * (1 - accuracy))
-    width = math.hypot(DOUBT, min(sampling, 2.0))
+    width = math.hypot(DOUBT_IF_UNEVEN if uneven else DOUBT, min(sampling, 2.0))
     return Estimate(accuracy, float(expit(logit(accuracy) - width)), float(expit(logit(accuracy) + width)))
 
 

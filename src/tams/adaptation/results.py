@@ -17,6 +17,7 @@ from tams.adaptation.linear import Head, accuracy
 from tams.adaptation.recipe import Outcome
 from tams.adaptation.run_folder import RunFolder
 from tams.adaptation.selection import effective_classes
+from tams.adaptation.self_training import looks_even
 from tams.adaptation.task import Inputs
 from tams.classifier import Prediction, write_predictions
 from tams.data import write_csv
@@ -58,7 +59,7 @@ class Results:
         logits, source_labels = head(self.target), self.task.labels[self.source_rows]
         labels, start = logits.argmax(1), self.outcome.start
         witnesses = question(labels, self.target, self.source, source_labels, start.unadapted)
-        estimate = estimate_accuracy(witnesses, departure=1 - accuracy(start.beliefs, labels))
+        estimate = estimate_accuracy(witnesses, 1 - accuracy(start.beliefs, labels), uneven=not looks_even(logits))
         if self.outcome.plan.use_target:
             return estimate, sharpness_for(logits, estimate.accuracy)
         # A model that is to owe nothing to the target is calibrated on held-out source images.
