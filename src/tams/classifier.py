@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from tams.console import say, track
-from tams.data import Domain, ImageRef, UnreadableImage, find_images, read_labelled, write_csv
+from tams.data import Domain, ImageRef, LabelledSet, UnreadableImage, find_images, read_labelled, write_csv
 from tams.errors import InputError
 from tams.hardware import Hardware
 from tams.models.folder import SavedModel, load_model
@@ -72,14 +72,18 @@ class Classifier:
         data = read_labelled(labelled).matched_to(self.classes)
         for note in data.images.notes + [f"Skipped {file.path}: {file.reason}" for file in data.images.skipped]:
             say(note)
-        unseen = [row for row, digest in enumerate(data.images.digests) if digest not in self.labelled_digests]
-        if not unseen:
-            raise InputError("The model was trained on every one of these images, through --labelled-target.")
+        unseen = self.unseen(data)
         if left_out := len(data) - len(unseen):
             say(f"Left out {left_out} images that the model was given as --labelled-target.")
-        data = data.subset(unseen)
-        best = torch.cat([self._probabilities(pixels) for pixels in self._readable(data.images.refs)]).max(1)
-        return score(best.indices.numpy(), best.values.numpy(), data.labels, self.classes)
+        best = torch.cat([self._probabilities(pixels) for pixels in self._readable(unseen.images.refs)]).max(1)
+        return score(best.indices.numpy(), best.values.numpy(), unseen.labels, self.classes)
+
+    def unseen(self, data: LabelledSet) -> LabelledSet:
+        """The images whose labels the model was not given, which alone may be scored."""
+        rows = [row for row, digest in enumerate(data.images.digests) if digest not in self.labelled_digests]
+        if not rows:
+            raise InputError("The model was trained on every one of these images, through --labelled-target.")
+        return data.subset(rows)
 
     def _probabilities(self, pixels: np.ndarray) -> Tensor:
         features = features_of(self.network, pixels, self.hardware)

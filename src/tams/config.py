@@ -57,7 +57,7 @@ class Settings(BaseModel):
 
     # The recipe
     head: Literal["zero", "probe", "adapted"] = _setting(
-        "adapted", "the head that fine-tuning starts from: zeros, fitted to the source, or self-trained"
+        "adapted", "the head that fine-tuning starts from: zeros, fitted to the source, or to both domains"
     )
     advisers: tuple[str, ...] | None = _setting(
         None, "further frozen backbones, as NAME or NAME@SIZE, that help to label the target"
@@ -79,7 +79,7 @@ class Settings(BaseModel):
     transfer_weight: float = _setting(1.0, "multiplies the adaptation terms of methods other than tams", ge=0)
     threshold: float = _setting(0.5, "confidence that a teacher's label needs", ge=0, le=1)
     ema: float = _setting(0.9, "decay of the teacher's moving average", ge=0, le=1)
-    neighbours: int = _setting(8, "similar target images that refine a teacher's label", ge=0, le=1000)
+    neighbours: int = _setting(8, "most similar target images that may refine a teacher's label", ge=0, le=1000)
     discriminator_dropout: float = _setting(0.5, "dropout in the domain discriminators", ge=0, lt=1)
 
     # Masks

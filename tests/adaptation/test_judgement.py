@@ -9,10 +9,11 @@ from toys import CLASSES, make_domain
 
 import tams
 from tams.adaptation import review
-from tams.adaptation.calibration import estimate_accuracy, question, sharpness_for
+from tams.adaptation.calibration import estimate_accuracy, sharpness_for
 from tams.adaptation.candidates import Candidate
 from tams.adaptation.linear import Head, accuracy, fit_head
 from tams.adaptation.selection import choose, collapse
+from tams.adaptation.warm_start import label_with_advice
 
 SOURCE, TARGET, LABELS = domains([40] * 5)
 SOURCE_LABELS = SOURCE.probabilities.argmax(1)
@@ -56,12 +57,10 @@ def test_ruinous_fine_tuning_is_undone(tmp_path, source, target, tiny):
     assert tams.evaluate(run, target).accuracy > 0.8
 
 
-@pytest.mark.parametrize(("classes", "cautious"), [(["red"], True), (["red", "green", "blue"], False)])
-def test_a_target_with_missing_classes_is_treated_with_caution(tmp_path, source, tiny, capsys, classes, cautious):
+@pytest.mark.parametrize("classes", [["red"], ["red", "green"]])
+def test_missing_classes_are_not_invented(tmp_path, source, tiny, classes):
     target = make_domain(tmp_path / "target", 12, shifted=True, classes={name: CLASSES[name] for name in classes})
     run = tams.adapt(source, target, out=tmp_path / "run", **tiny)
-    assert ("leans on the source" in capsys.readouterr().err) == cautious
-    assert ("held-out source" in run.summary["kept_because"]) == cautious
     assert tams.evaluate(run, target).accuracy > 0.9
 
 
@@ -69,19 +68,21 @@ def test_the_estimate_follows_the_truth():
     found = []
     for noise in (0.5, 1.6, 4.0):
         source, target, labels = domains([60] * 5, noise=noise)
-        logits = fit_head(source)(target)
-        witnesses = question(logits.argmax(1), target, source.features, source.probabilities.argmax(1), logits)
-        estimate = estimate_accuracy(witnesses)
+        labelling = label_with_advice(source, target, [], 10.0)
+        held_out = accuracy(labelling.probe[::4], labels[::4])
+        estimate = estimate_accuracy(labelling.probe, target, labelling, labelling, held_out)
         assert estimate.low < estimate.accuracy < estimate.high
-        assert abs(estimate.accuracy - accuracy(logits, labels)) < 0.25
+        assert abs(estimate.accuracy - accuracy(labelling.probe, labels)) < 0.25
         found.append(estimate.accuracy)
     assert found[0] > found[1] > found[2]
 
 
-def test_labels_that_only_fine_tuning_vouches_for_count_half():
-    unanimous = torch.tensor([[4.0, 1.0, 1.0]] * 500)
-    assert estimate_accuracy(unanimous).accuracy == 0.99
-    assert estimate_accuracy(unanimous, departure=0.4).accuracy == pytest.approx(0.8)
+def test_a_model_that_has_talked_itself_into_a_mistake_is_doubted():
+    frozen = label_with_advice(SOURCE, TARGET, [], 10.0)
+    swapped = 100 * GOOD(TARGET)[:, [1, 0, 2, 3, 4]]
+    convinced = frozen._replace(attempts=swapped.softmax(1)[None])
+    assert estimate_accuracy(GOOD(TARGET), TARGET, frozen, frozen, 1.0).accuracy > 0.95
+    assert estimate_accuracy(swapped, TARGET, frozen, convinced, 1.0).accuracy < 0.85
 
 
 def test_sharpness_gives_the_wanted_mean_confidence():

@@ -1,6 +1,7 @@
 """What a run decides for itself: backbones, steps and rate."""
 
 import copy
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -51,6 +52,15 @@ def test_the_better_backbone_is_chosen_and_recorded(ladder, tmp_path, source, ta
     run = tams.adapt(source, target, out=tmp_path / "run", **tiny | {"backbone": None, "steps": None})
     assert (run.settings.backbone, run.settings.advisers) == (backbone, ())
     assert run.settings.steps == run.summary["steps"] > 0
+
+
+@pytest.mark.parametrize("lost", [True, False])
+def test_a_reserve_advises_only_in_place_of_a_lost_adviser(ladder, tmp_path, source, target, tiny, lost):
+    blind, seeing = line_up.QUICK_LADDER[0].students
+    adviser = blind if lost else replace(seeing, family="other", size=40)
+    line_up.QUICK_LADDER[0] = Rung((seeing,), (adviser,), (seeing.at(48),))
+    run = tams.adapt(source, target, out=tmp_path / "run", **tiny | {"backbone": None})
+    assert run.settings.advisers == (f"{seeing.name}@{48 if lost else 40}",)
 
 
 def test_source_only_owes_nothing_to_the_target(ladder, tmp_path, source, target, tiny):

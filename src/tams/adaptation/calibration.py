@@ -1,33 +1,31 @@
 """How often the kept model is right on the target, and confidences that say so.
 
-Self-training makes a model sure of its own mistakes, so its confidence is not asked. Three witnesses are:
-rival models, a source-only probe, and each image's neighbours.
+Fine-tuning makes a model sure of its own mistakes, so its confidence is not asked. Three witnesses are.
 """
 
 import math
 from typing import NamedTuple
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from scipy.optimize import brentq
 from scipy.special import expit, logit
 from torch import Tensor
 
-from tams.adaptation.linear import Examples, fit_head
-from tams.adaptation.neighbours import Graph
-from tams.adaptation.self_training import class_mix, self_train, side_by_side
-from tams.adaptation.task import evenly_by_class
+from tams.adaptation.class_mix import class_mix, coverage, typical_share
+from tams.adaptation.labelling import Labelling
+from tams.adaptation.neighbours import Graph, neighbours_for
 
-MOST_IMAGES = 1200
-RIVALS, RIVAL_WIDTH, RIVAL_IMAGES_PER_CLASS = 6, 96, 4
+MOST_IMAGES = 2000
+NEIGHBOURS = 10
 # A logistic regression from the witnesses to "this prediction is right"; docs/recipe.md says on what.
-WEIGHTS, INTERCEPT = (0.88, 2.69, 2.66), -3.73
-# In log-odds: its error for four in five fine-tuned models, on pairs of domains left out of the fit.
-DOUBT = 0.75
-# On a small or uneven target, a class that another has swallowed looks just like an absent one.
-DOUBT_IF_UNEVEN = 2.0
+WEIGHTS, INTERCEPT = (0.35, 3.88, 1.82), -1.98
+# In log-odds: its error for four targets in five, if they hold every class and if they hold next to none.
+# A class that another has swallowed looks just like an absent one.
+DOUBT, DOUBT_IF_UNEVEN = 0.75, 2.0
 MOST_CONFIDENCE = 0.99
+# Where the features cannot tell the classes apart, the witnesses agree on noise. Only the source shows that.
+EASIER_BY_AT_MOST = 0.15
 
 
 class Estimate(NamedTuple):
@@ -36,52 +34,28 @@ class Estimate(NamedTuple):
     high: float
 
 
-def estimate_accuracy(witnesses: Tensor, departure: float = 0.0, uneven: bool = False) -> Estimate:
-    """`departure` is the share of labels that differ from those which the frozen backbone gives.
+def estimate_accuracy(
+    logits: Tensor, features: Tensor, before: Labelling, after: Labelling, source_accuracy: float
+) -> Estimate:
+    """From a model's output on the target, and labellings of it with frozen features and with the model's."""
+    predicted = F.one_hot(logits[:MOST_IMAGES].argmax(1), logits.shape[1]).float()
+    chances = (witnesses(predicted, features, before, after) @ torch.tensor(WEIGHTS) + INTERCEPT).sigmoid()
+    accuracy = min(chances.mean().item(), source_accuracy + EASIER_BY_AT_MOST, MOST_CONFIDENCE)
 
-    Long fine-tuning wins over every witness, since they all read its features. So a label that only
-    fine-tuning vouches for counts as no better than a coin.
-    """
-    witnessed = min((witnesses @ torch.tensor(WEIGHTS) + INTERCEPT).sigmoid().mean().item(), MOST_CONFIDENCE)
-    accuracy = min(witnessed, 1 - departure / 2)
-    sampling = 1.28 / math.sqrt(len(witnesses) * accuracy * (1 - accuracy))
-    width = math.hypot(DOUBT_IF_UNEVEN if uneven else DOUBT, min(sampling, 2.0))
+    doubt = DOUBT_IF_UNEVEN + (DOUBT - DOUBT_IF_UNEVEN) * coverage(class_mix(predicted))
+    sampling = 1.28 / math.sqrt(len(predicted) * accuracy * (1 - accuracy))
+    width = math.hypot(doubt, min(sampling, 2.0))
     return Estimate(accuracy, float(expit(logit(accuracy) - width)), float(expit(logit(accuracy) + width)))
 
 
-def question(labels: Tensor, target: Tensor, source: Tensor, source_labels: Tensor, unadapted: Tensor) -> Tensor:
-    """What each witness says of the first of the predicted `labels`: (images, 3). Features are the model's.
-
-    Without a source, the `unadapted` logits stand in for both the rivals and the probe.
-    """
-    labels, target, probe = labels[:MOST_IMAGES], target[:MOST_IMAGES], unadapted[:MOST_IMAGES]
-    classes = probe.shape[1]
-    rivals = probe.argmax(1)[None]
-    if len(source):
-        source, target = side_by_side([(source, target)])
-        probe = fit_head(Examples.balanced(source, source_labels, classes), iterations=15)(target)
-        rivals = _rivals(source, source_labels, target, classes)
-
-    predicted = F.one_hot(labels, classes).float()
-    agreement = (rivals == labels).float().mean().clamp(0.02, 0.98).logit().expand(len(labels))
-    # A shift of domain shrinks all logits alike, right or wrong, so only their proportions are read.
-    support = (3 * probe / probe.std(1).mean().clamp_min(1e-8)).softmax(1)
-    typical_class = len(labels) * class_mix(predicted).square().sum().item()
-    nearby = Graph(target - target.mean(0), int(min(max(typical_class / 3, 1), 10))).average(predicted)
-    return torch.stack([agreement, (support * predicted).sum(1), (nearby * predicted).sum(1)], 1)
-
-
-def _rivals(source: Tensor, labels: Tensor, target: Tensor, classes: int) -> Tensor:
-    """Labels from self-training again, each time on a few source images and a part of the features."""
-    rng = np.random.default_rng(0)
-    guesses = []
-    for _ in range(RIVALS):
-        shuffled = rng.permutation(len(labels))
-        rows = shuffled[evenly_by_class(labels.numpy()[shuffled])[: max(RIVAL_IMAGES_PER_CLASS * classes, 70)]]
-        columns = rng.permutation(source.shape[1])[: max(RIVAL_WIDTH, source.shape[1] // 4, classes)]
-        examples = Examples.balanced(source[rows][:, columns], labels[rows], classes)
-        guesses.append(self_train(examples, target[:, columns]).argmax(1))
-    return torch.stack(guesses)
+def witnesses(predicted: Tensor, features: Tensor, before: Labelling, after: Labelling) -> Tensor:
+    """What the labellings, the frozen probe and the neighbours say of the first images' one-hot predictions."""
+    images = len(predicted)
+    typical_size = images * typical_share(class_mix(predicted))
+    graph = Graph(features[:images] - features[:images].mean(0), neighbours_for(typical_size, NEIGHBOURS))
+    opinions = ((before.beliefs[:images] + after.beliefs[:images]) / 2, before.probe[:images].softmax(1))
+    labelled, probed, nearby = ((opinion * predicted).sum(1) for opinion in (*opinions, graph.average(predicted)))
+    return torch.stack([labelled.logit(0.02), probed, nearby], 1)
 
 
 def sharpness_for(logits: Tensor, mean_confidence: float) -> float:

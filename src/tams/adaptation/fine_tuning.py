@@ -53,14 +53,11 @@ class FineTuning:
             for metrics in track(trainer.run(stop), "Fine-tuning", trainer.steps, completed=trainer.step):
                 log.add(trainer.step, metrics)
                 now = time.monotonic()
-                stopping = processes.anyone(asked.is_set())
-                if stopping or processes.anyone(now - saved >= trainer.settings.checkpoint_every):
+                if processes.anyone(asked.is_set()):
+                    break
+                if processes.anyone(now - saved >= trainer.settings.checkpoint_every):
                     self._save(log)
                     saved = time.monotonic()
-                if stopping:
-                    raise Interrupted(
-                        f"Stopped at step {trainer.step}. Repeat the command with --resume to go on."
-                    )
                 if self.deadline is not None and trainer.step < stop and processes.anyone(now > self.deadline):
                     say(f"Time is short, so fine-tuning ends at step {trainer.step} of {trainer.steps}.")
                     self.out_of_time = True

@@ -42,6 +42,7 @@ DINO_S = Backbone("vit_small_patch14_reg4_dinov2.lvd142m", "DINOv2", 11.6)
 DINO_B = Backbone("vit_base_patch14_reg4_dinov2.lvd142m", "DINOv2", 44.0)
 VIT_S = Backbone("vit_small_patch16_224.augreg_in21k", "ViT", 8.6)
 VIT_B = Backbone("vit_base_patch16_224.augreg_in21k", "ViT", 33.0)
+CONVNEXT_T = Backbone("convnext_tiny.fb_in22k", "ConvNeXt", 8.9)
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ class Rung:
 
     students: tuple[Backbone, ...]
     advisers: tuple[Backbone, ...] = ()
+    reserves: tuple[Backbone, ...] = ()  # advise, at no greater cost, if the others are lost in the target
 
     def advisers_of(self, student: Backbone) -> list[Backbone]:
         """The strongest of each family: two sizes of one family make the same mistakes."""
@@ -66,14 +68,14 @@ class Rung:
 
 # A run takes the first rung that its budget allows.
 QUICK_LADDER = [
-    Rung((DINO_S.at(168), VIT_S), (VIT_B,)),
-    Rung((DINO_S.at(168), VIT_S), (VIT_B.at(160),)),
+    Rung((DINO_S.at(168), VIT_S), (VIT_B,), (DINO_B.at(168),)),
+    Rung((DINO_S.at(168), VIT_S), (VIT_B.at(160),), (DINO_B.at(140),)),
     Rung((DINO_S.at(168), VIT_S)),
     Rung((DINO_S.at(140), VIT_S.at(176))),
     Rung((DINO_S.at(112), VIT_S.at(128))),
     Rung((DINO_S.at(112),)),
 ]
-BEST_LADDER = [Rung((DINO_B.at(168), VIT_B)), *QUICK_LADDER]
+BEST_LADDER = [Rung((DINO_B.at(168), VIT_B), (CONVNEXT_T,)), *QUICK_LADDER]
 # Only a time limit pushes a run this low.
 LAST_RUNG = Rung((DINO_S.at(70),))
 NAMED_SIZES = (224, 192, 160, 128)
@@ -150,11 +152,14 @@ def choose_line_up(
     for rival in rung.students[1:]:
         if processes.anyone(bool((trial(rival).scores > CLEAR_WIN * trial(student).scores).all())):
             student = rival
-    advisers = []
-    for backbone in rung.advisers_of(student) if use_target and want_advice else ():
+    if not (use_target and want_advice):
+        return trial(student).frozen, []
+
+    def sound(backbone: Backbone) -> bool:
         agreement = (trial(backbone).guesses == trial(student).guesses).float().mean().item()
-        if processes.anyone(agreement >= ENOUGH_AGREEMENT):
-            advisers.append(trial(backbone).frozen)
-        else:
+        if not (enough := processes.anyone(agreement >= ENOUGH_AGREEMENT)):
             say(f"Not consulting {backbone.name}: it agrees with the student on only {agreement:.0%} of a sample.")
-    return trial(student).frozen, advisers
+        return enough
+
+    advisers = list(filter(sound, rung.advisers_of(student))) or list(filter(sound, rung.reserves))
+    return trial(student).frozen, [trial(backbone).frozen for backbone in advisers]

@@ -14,6 +14,11 @@ def nearest(queries: Tensor, known: Tensor, count: int) -> tuple[Tensor, Tensor]
     return torch.cat([slab.values for slab in found]), torch.cat([slab.indices for slab in found])
 
 
+def neighbours_for(class_size: float, at_most: int) -> int:
+    """In a small class, further neighbours would belong to others."""
+    return min(max(int(class_size / 3), 1), at_most)
+
+
 class Graph:
     """Each row's closest other rows. Neighbours that choose each other count most, which keeps hubs in check."""
 

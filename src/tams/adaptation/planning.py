@@ -60,7 +60,7 @@ def make_plan(
     return Plan(student, advisers, use_target)
 
 
-def affordable_steps(plan: Plan, settings: Settings, hardware: Hardware, funds: Budget, cautious: bool) -> int:
+def affordable_steps(plan: Plan, settings: Settings, hardware: Hardware, funds: Budget) -> int:
     task, cost = plan.student.task, budget.image_cost(plan.student.network)
     embedding = (cost + sum(budget.image_cost(a.network) for a in plan.advisers)) * budget.embedding_passes(task)
     left = funds.left(embedding) - cost * budget.closing_passes(task, settings)
@@ -69,8 +69,7 @@ def affordable_steps(plan: Plan, settings: Settings, hardware: Hardware, funds: 
         return int(max(min(settings.steps, fitting), 0))
     if settings.time is None:
         fitting = max(fitting, budget.FEWEST_STEPS)
-    # Training that hardly reads the target should not depend on its size.
-    images = len(task.target if plan.use_target and not cautious else task.labelled)
+    images = len(task.target if plan.use_target else task.labelled)
     return int(max(min(budget.wanted_steps(images, settings, hardware), fitting), 0))
 
 

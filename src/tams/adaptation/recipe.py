@@ -11,7 +11,9 @@ from tams import processes
 from tams.adaptation import budget
 from tams.adaptation.budget import Budget
 from tams.adaptation.candidates import Candidate
+from tams.adaptation.class_mix import typical_share
 from tams.adaptation.fine_tuning import FineTuning
+from tams.adaptation.neighbours import neighbours_for
 from tams.adaptation.planning import Plan, affordable_steps, make_plan
 from tams.adaptation.rate import suitable_rate
 from tams.adaptation.run_folder import RunFolder
@@ -27,9 +29,6 @@ from tams.training.loop import Trainer
 from tams.training.teacher import Neighbourhood
 
 RATE_TRIAL_IMAGES = 16
-# On a small or uneven target, the terms that train on its guessed labels keep this share of their weight.
-CAUTIOUS = 0.05
-TARGET_WEIGHTS = ("distillation_weight", "information_weight")
 
 
 @dataclass
@@ -66,7 +65,7 @@ def train_and_choose(
     candidates = [Candidate.of_head(name, head, plan.student) for name, head in start.heads.items()]
 
     if not folder.checkpoint.exists():
-        folder.record(settings := _with_steps_and_rate(plan, start, settings, hardware, funds))
+        folder.record(settings := _with_steps_and_rate(plan, settings, hardware, funds))
     say(f"Fine-tuning: {settings.method}, {settings.steps} steps of {settings.batch_size} at rate {settings.lr:g}")
     trainer = _trainer(plan, start, method, settings, hardware)
     deadline = funds.deadline
@@ -74,14 +73,12 @@ def train_and_choose(
         deadline -= budget.image_cost(plan.student.network) * budget.closing_passes(task, settings) / funds.speed
 
     warnings = []
-    # On an uneven target, narrower predictions may be better ones, so only the source can judge.
-    by_target = plan.use_target and not start.cautious
-    origin = candidates[0 if start.cautious else -1]
+    origin = candidates[-1]
     # A head that starts at zero is bad at first, which is no collapse.
     watch = settings.choose and (start.first is not None or settings.init is not None)
     for look in FineTuning(trainer, task, folder, deadline).looks():
         candidates += look
-        if watch and (sign := collapse(look[0], origin, task.validation_labels, by_target)):
+        if watch and (sign := collapse(look[0], origin, task.validation_labels, plan.use_target)):
             warnings.append(f"Fine-tuning was stopped and undone at the {look[0].name}: {sign}.")
             say(warnings[-1])
             del candidates[-len(look) :]
@@ -89,16 +86,14 @@ def train_and_choose(
 
     place, reason = len(candidates) - 1, "choosing is switched off, so the last model is kept"
     if settings.choose:
-        place, reason = processes.on_main(lambda: choose(candidates, task.validation_labels, by_target))
+        place, reason = processes.on_main(lambda: choose(candidates, task.validation_labels, plan.use_target))
     return Outcome(settings, plan, start, trainer, candidates, candidates[place], reason, warnings)
 
 
-def _with_steps_and_rate(
-    plan: Plan, start: WarmStart, settings: Settings, hardware: Hardware, funds: Budget
-) -> Settings:
+def _with_steps_and_rate(plan: Plan, settings: Settings, hardware: Hardware, funds: Budget) -> Settings:
     steps, lr, task = settings.steps, settings.lr, plan.student.task
     if steps is None or settings.time is not None:
-        steps = affordable_steps(plan, settings, hardware, funds, start.cautious)
+        steps = affordable_steps(plan, settings, hardware, funds)
     if lr is None:
         images = task.labelled if task.has_source else task.target
         pixels = images.reader(plan.student.network.image_size)(np.arange(RATE_TRIAL_IMAGES) % len(images))
@@ -110,11 +105,6 @@ def _trainer(plan: Plan, start: WarmStart, method: Method, settings: Settings, h
     task, network = plan.student.task, copy.deepcopy(plan.student.network)
     if start.first is not None:
         start.first.put_in(network.head)
-    if start.cautious:
-        say("The target seems small or uneven, so fine-tuning leans on the source.")
-        settings = settings.model_copy(
-            update={name: CAUTIOUS * getattr(settings, name) for name in TARGET_WEIGHTS}
-        )
     torch.manual_seed(settings.seed)
     classes = len(task.classes)
     phases = method(Setup(settings, network, classes, len(task.target), task.has_source, start.class_mix))
@@ -122,6 +112,8 @@ def _trainer(plan: Plan, start: WarmStart, method: Method, settings: Settings, h
     neighbourhood = None
     if settings.neighbours:
         mix: Tensor = torch.full((classes,), 1 / classes) if start.class_mix is None else start.class_mix
-        neighbourhood = Neighbourhood(plan.student.target, start.beliefs, mix, settings.neighbours)
+        count = neighbours_for(len(task.target) * typical_share(mix), settings.neighbours)
+        first_say = start.say_after(settings.steps or 0)
+        neighbourhood = Neighbourhood(plan.student.target, start.beliefs, mix, count, first_say)
     data = task.training_data(network.image_size, balanced=settings.class_mix == "estimate")
     return Trainer(network, phases, data, settings, hardware, neighbourhood)

@@ -10,15 +10,17 @@ import torch
 from torch import Tensor
 
 from tams import processes
-from tams.adaptation import review
-from tams.adaptation.calibration import Estimate, estimate_accuracy, question, sharpness_for
-from tams.adaptation.finishing import finish
-from tams.adaptation.linear import Head, accuracy
+from tams.adaptation import calibration, review
+from tams.adaptation.calibration import Estimate, estimate_accuracy, sharpness_for
+from tams.adaptation.finishing import Finished, finish
+from tams.adaptation.frozen import labelled_examples
+from tams.adaptation.labelling import Labelling
+from tams.adaptation.linear import accuracy
 from tams.adaptation.recipe import Outcome
 from tams.adaptation.run_folder import RunFolder
 from tams.adaptation.selection import effective_classes
-from tams.adaptation.self_training import looks_even
 from tams.adaptation.task import Inputs
+from tams.adaptation.warm_start import label_with_advice
 from tams.classifier import Prediction, write_predictions
 from tams.data import write_csv
 from tams.evidence import MOST_IMAGES, Evidence
@@ -44,7 +46,7 @@ class Results:
         self.source, self.source_rows = final.source, final.source_rows
 
         self.before = outcome.start.baseline(self.student.target).softmax(1)
-        self.estimate, sharpness = processes.on_main(lambda: self._calibrate(final.head))
+        self.estimate, sharpness = processes.on_main(lambda: self._calibrate(final))
         # Folded into the head, so that stock timm gives the same calibrated probabilities.
         final.head.scaled(sharpness).put_in(self.network.head)
 
@@ -55,17 +57,24 @@ class Results:
             best.append(self._probabilities(features, start).max(1))
         self.confidences, self.labels = (torch.cat(parts) for parts in zip(*best, strict=True))
 
-    def _calibrate(self, head: Head) -> tuple[Estimate, float]:
-        logits, source_labels = head(self.target), self.task.labels[self.source_rows]
-        labels, start = logits.argmax(1), self.outcome.start
-        witnesses = question(labels, self.target, self.source, source_labels, start.unadapted)
-        estimate = estimate_accuracy(witnesses, 1 - accuracy(start.beliefs, labels), uneven=not looks_even(logits))
+    def _calibrate(self, final: Finished) -> tuple[Estimate, float]:
+        head, logits = final.head, final.head(self.target)
+        before = self.outcome.start.labelling or self._second_opinion(self.student.source, self.student.target)
+        after = final.labelling or self._second_opinion(self.source, self.target, self.source_rows)
+        held_out, labels = head(self.outcome.kept.validation), self.task.validation_labels
+        right = (held_out.argmax(1) == labels).sum().item()
+        estimate = estimate_accuracy(logits, self.target, before, after, (right + 1) / (len(labels) + 1))
         if self.outcome.plan.use_target:
             return estimate, sharpness_for(logits, estimate.accuracy)
         # A model that is to owe nothing to the target is calibrated on held-out source images.
-        held_out, labels = head(self.outcome.kept.validation), self.task.validation_labels
-        right = (held_out.argmax(1) == labels).sum().item()
         return estimate, sharpness_for(held_out, (right + 1) / (len(labels) + 2)) if len(labels) else 1.0
+
+    def _second_opinion(self, source: Tensor, target: Tensor, rows: np.ndarray | slice = slice(None)) -> Labelling:
+        """For a run that has made no labelling of its own. Without a source, the initial model stands in."""
+        if not self.task.has_source:
+            return Labelling(self.before[None], self.before.clamp_min(1e-12).log())
+        examples = labelled_examples(self.task, source, rows)
+        return label_with_advice(examples, target[: calibration.MOST_IMAGES], [], self.student.probe[1])
 
     def _features(self, rows: range) -> Tensor:
         read = self.task.whole_target.reader(self.network.image_size)

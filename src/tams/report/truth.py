@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 
 from tams.data import Domain, read_labelled
-from tams.errors import InputError
 from tams.run import Run
 from tams.scores import Scores, score
 
@@ -55,11 +54,7 @@ class Truth:
 def compare_with_labels(run: Run, labelled: Domain) -> Truth:
     """Images that the run has predicted are known by their contents; the model predicts any others."""
     evidence, given = run.evidence, read_labelled(labelled).matched_to(run.classes)
-    data = given.subset(
-        i for i, digest in enumerate(given.images.digests) if digest not in run.model.labelled_digests
-    )
-    if not len(data):
-        raise InputError("The model was trained on every one of these images, through --labelled-target.")
+    data = run.model.unseen(given)
 
     row_of = {digest: row for row, digest in enumerate(evidence.target_digests)}
     rows = np.array([row_of.get(digest, -1) for digest in data.images.digests])

@@ -16,10 +16,16 @@ class Neighbourhood(nn.Module):
 
     features: Tensor
     probabilities: Tensor
+    first: Tensor
     class_mix: Tensor
 
-    def __init__(self, features: Tensor, probabilities: Tensor, class_mix: Tensor, neighbours: int) -> None:
+    def __init__(
+        self, features: Tensor, probabilities: Tensor, class_mix: Tensor, neighbours: int, first_say: float = 0.0
+    ) -> None:
+        """The `probabilities` that the memory starts with keep `first_say` in every label."""
         super().__init__()
+        self.first_say = first_say
+        self.register_buffer("first", probabilities, persistent=False)
         self.neighbours = min(neighbours, len(features))
         self.register_buffer("features", F.normalize(features))
         self.register_buffer("probabilities", probabilities.clone())
@@ -37,7 +43,8 @@ class Neighbourhood(nn.Module):
         nearest = (features @ self.features.T).topk(self.neighbours).indices
         # Classes that are growing beyond their share are held back, which stops one from swallowing another.
         restraint = (self.class_mix / self.probabilities.mean(0).clamp_min(1e-8)).sqrt()
-        return F.normalize(self.probabilities[nearest].mean(1) * restraint, p=1)
+        refined = F.normalize(self.probabilities[nearest].mean(1) * restraint, p=1)
+        return refined.lerp(self.first[indices], self.first_say)
 
 
 class Teacher(nn.Module):
