@@ -19,10 +19,10 @@ from tams.adaptation.neighbours import Graph, neighbours_for
 MOST_IMAGES = 2000
 NEIGHBOURS = 10
 # A logistic regression from the witnesses to "this prediction is right"; docs/recipe.md says on what.
-WEIGHTS, INTERCEPT = (0.35, 3.88, 1.82), -1.98
+WEIGHTS, INTERCEPT = (0.67, 3.39, 1.88), -2.43
 # In log-odds: its error for four targets in five, if they hold every class and if they hold next to none.
 # A class that another has swallowed looks just like an absent one.
-DOUBT, DOUBT_IF_UNEVEN = 0.75, 2.0
+DOUBT, DOUBT_IF_UNEVEN = 0.85, 2.2
 MOST_CONFIDENCE = 0.99
 # Where the features cannot tell the classes apart, the witnesses agree on noise. Only the source shows that.
 EASIER_BY_AT_MOST = 0.15
@@ -40,7 +40,9 @@ def estimate_accuracy(
     """From a model's output on the target, and labellings of it with frozen features and with the model's."""
     predicted = F.one_hot(logits[:MOST_IMAGES].argmax(1), logits.shape[1]).float()
     chances = (witnesses(predicted, features, before, after) @ torch.tensor(WEIGHTS) + INTERCEPT).sigmoid()
-    accuracy = min(chances.mean().item(), source_accuracy + EASIER_BY_AT_MOST, MOST_CONFIDENCE)
+    # Fine-tuning can win two of the witnesses over, so a label that it alone found is a toss-up at best.
+    foreseen = (before.attempts[:, :MOST_IMAGES].argmax(2) == predicted.argmax(1)).any(0).float().mean().item()
+    accuracy = min(chances.mean().item(), (1 + foreseen) / 2, source_accuracy + EASIER_BY_AT_MOST, MOST_CONFIDENCE)
 
     doubt = DOUBT_IF_UNEVEN + (DOUBT - DOUBT_IF_UNEVEN) * coverage(class_mix(predicted))
     sampling = 1.28 / math.sqrt(len(predicted) * accuracy * (1 - accuracy))
@@ -53,8 +55,9 @@ def witnesses(predicted: Tensor, features: Tensor, before: Labelling, after: Lab
     images = len(predicted)
     typical_size = images * typical_share(class_mix(predicted))
     graph = Graph(features[:images] - features[:images].mean(0), neighbours_for(typical_size, NEIGHBOURS))
-    opinions = ((before.beliefs[:images] + after.beliefs[:images]) / 2, before.probe[:images].softmax(1))
-    labelled, probed, nearby = ((opinion * predicted).sum(1) for opinion in (*opinions, graph.average(predicted)))
+    attempts = torch.cat([before.attempts[:, :images], after.attempts[:, :images]])
+    opinions = (attempts.amax(0), before.probe[:images].softmax(1), graph.average(predicted))
+    labelled, probed, nearby = ((opinion * predicted).sum(1) for opinion in opinions)
     return torch.stack([labelled.logit(0.02), probed, nearby], 1)
 
 
