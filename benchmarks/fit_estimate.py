@@ -18,6 +18,7 @@ from sklearn.linear_model import LogisticRegression
 
 from tams.experiments.layouts import FIELD_TASKS
 from tams.features.estimate import Estimate, Regression, Signals, estimate, inputs
+from tams.features.support import skill_of
 from tams.features.verdict import verdict
 
 RUNS = Path(__file__).with_name("estimate_runs.csv")
@@ -64,7 +65,7 @@ def fit(rows: Sequence[Row]) -> Regression:
     # Cuts of a target repeat its task, and would outweigh the others. They are only judged.
     rows = [row for row in rows if row.targets == "whole"]
     features = np.array([inputs(row.signals)[1:] for row in rows])
-    skills = np.clip([(row.accuracy * row.classes - 1) / (row.classes - 1) for row in rows], 0, 1)
+    skills = np.clip([skill_of(row.accuracy, row.classes) for row in rows], 0, 1)
     model = LogisticRegression(C=100, tol=1e-8, max_iter=1000).fit(
         np.concatenate([features, features]), np.repeat([1, 0], len(rows)), np.concatenate([skills, 1 - skills])
     )

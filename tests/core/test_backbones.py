@@ -87,6 +87,15 @@ def test_each_failure_to_download_has_its_own_message(adapt, monkeypatch, error,
     assert outcome == status and cause in messages
 
 
+@pytest.mark.parametrize("cached", [None, "model.safetensors"])
+def test_a_download_says_how_large_it_is(monkeypatch, capsys, cached):
+    create = timm.create_model
+    monkeypatch.setattr(timm, "create_model", lambda name, pretrained=False, **given: create(name, **given))
+    monkeypatch.setattr("tams.models.backbones.try_to_load_from_cache", lambda *file: cached)
+    create_network("resnet10t.c3_in1k", 2, 32)
+    assert capsys.readouterr().err == ("" if cached else "Downloading resnet10t.c3_in1k, once: 22 MB\n")
+
+
 def test_a_run_folder_that_cannot_be_locked_says_so(adapt, monkeypatch):
     monkeypatch.setattr("fcntl.flock", Mock(side_effect=OSError(errno.ENOLCK, "No locks available")))
     status, _, messages = adapt()

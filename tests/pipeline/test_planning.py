@@ -174,6 +174,20 @@ def test_a_time_limit_sets_the_steps_or_is_refused(tmp_path, source, target, tin
         tams.adapt(source, target, out=tmp_path / "b", **tiny | {"time": "1m"})
 
 
+def test_time_to_spare_lengthens_training(plan):
+    assert plan(0.4, time="1h").steps > 5 * plan(0.4).steps
+
+
+def test_a_log_shows_the_time_to_expect_and_each_stage(plan, monkeypatch, capsys):
+    monkeypatch.setattr("tams.pipeline.work.Work.total", lambda self, steps: 100.0 * steps)
+    monkeypatch.setattr("tams.pipeline.steps.network_speed", lambda hardware: 1.0)
+    monkeypatch.setattr("tams.models.inference.batch_size", lambda network, hardware: 4)
+    plan(0.4)
+    log = capsys.readouterr().err
+    stages = ["Checking images", "Plan: full", "about 5 minutes", "Fine-tuning ...", "Scoring the student"]
+    assert sorted(stages, key=log.index) == stages
+
+
 @pytest.mark.parametrize("regime", ["light", "full"])
 def test_training_stops_at_the_deadline_with_a_model(tmp_path, source, target, tiny, monkeypatch, regime):
     monkeypatch.setattr(budget.Budget, "of", lambda *arguments: budget.Budget(1e9, deadline=0.0))

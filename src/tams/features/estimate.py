@@ -12,7 +12,7 @@ from tams.features.class_prior import effective_classes
 from tams.features.common_space import is_shifted
 from tams.features.linear import Examples, accuracy, fit_head, spread
 from tams.features.neighbours import Graph
-from tams.features.support import agreement, class_centres, support
+from tams.features.support import accuracy_of, agreement, class_centres, skill_of, support
 
 MOST_IMAGES = 2000
 NEIGHBOURS = 3
@@ -82,7 +82,7 @@ def signals(
         len(rows),
         agreement(logits, second),
         _shared_with_neighbours(features[rows], labels),
-        (source_accuracy * classes - 1) / (classes - 1),
+        skill_of(source_accuracy, classes),
         borne_out.mean,
         borne_out.geometry,
         (effective_classes(logits) - 1) / (classes - 1),
@@ -123,7 +123,7 @@ def estimate(found: Signals, classes: int, regression: Regression = FITTED) -> E
     low, high = (float(expit(logit(skill) + side * width)) for side in (-1, 1))
     # A label that only self-training gives is a toss-up at best.
     skill = min(skill, (1 + max(found.agreement, 0)) / 2)
-    middle, low, high = ((1 + value * (classes - 1)) / classes for value in (skill, low, high))
+    middle, low, high = (accuracy_of(value, classes) for value in (skill, low, high))
     # Classes can be swapped whole, or be others altogether, and still form neat clusters.
     related = min(max(found.geometry / RELATED, 1 - MOST_SKILL), 1)
     return Estimate(related * middle, related * min(low, middle, (1 + trust) / 2), min(high, (1 + related) / 2))

@@ -47,9 +47,17 @@ def class_centres(features: Tensor, labels: Tensor, classes: int) -> Tensor:
     return F.normalize(F.one_hot(labels, classes).T.float(), p=1) @ features
 
 
+def skill_of(accuracy: float, classes: int) -> float:
+    """Accuracy beyond chance: scaled so that guessing among `classes` gives 0."""
+    return (accuracy * classes - 1) / (classes - 1)
+
+
+def accuracy_of(skill: float, classes: int) -> float:
+    return (1 + skill * (classes - 1)) / classes
+
+
 def beyond_chance(labels: Tensor, others: Tensor, classes: int) -> float:
-    """Agreement, scaled so that guessing among `classes` gives 0."""
-    return ((labels == others).float().mean().item() * classes - 1) / (classes - 1)
+    return skill_of((labels == others).float().mean().item(), classes)
 
 
 def agreement(scores: Tensor, others: Tensor) -> float:

@@ -6,11 +6,13 @@ from typing import Any
 
 import timm
 import torch
+from huggingface_hub import try_to_load_from_cache
 from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError
 from torch import nn
 
 from tams.models.network import Network
 from tams.models.transformer import Transformer
+from tams.runtime.console import say
 from tams.runtime.errors import InputError, TamsError
 from tams.runtime.files import is_lock_failure, user_path
 
@@ -84,9 +86,19 @@ def _pretrained(name: str, classes: int) -> Any:
         )
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     try:
+        if timm.is_model(source):
+            _announce_download(source)
         return timm.create_model(source, pretrained=True, num_classes=classes)
     except Exception as error:  # The hub, HTTP clients, safetensors and timm share no base class.
         raise _explained(error, name) from None
+
+
+def _announce_download(name: str) -> None:
+    config = timm.get_pretrained_cfg(name)
+    if config and config.hf_hub_id and not try_to_load_from_cache(config.hf_hub_id, "model.safetensors"):
+        with torch.device("meta"):
+            megabytes = sum(weight.nbytes for weight in timm.create_model(name).parameters()) / 1e6
+        say(f"Downloading {name}, once: {megabytes:,.0f} MB")
 
 
 def _explained(error: BaseException, name: str) -> TamsError:

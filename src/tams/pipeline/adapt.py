@@ -6,7 +6,7 @@ from tams.methods import Method
 from tams.methods.base import reads_target
 from tams.models.network import Network
 from tams.pipeline.backbones import Backbones
-from tams.pipeline.budget import Budget, training_deadline
+from tams.pipeline.budget import Budget
 from tams.pipeline.choosing import choose
 from tams.pipeline.fine_tuning import FineTuning
 from tams.pipeline.finishing import calibrated_network, judge, predict_target
@@ -15,8 +15,9 @@ from tams.pipeline.phases import rehearse
 from tams.pipeline.planning import make_plan
 from tams.pipeline.setting_up import make_trainer
 from tams.pipeline.splits import Splits
-from tams.pipeline.steps import with_steps_and_rate
+from tams.pipeline.steps import Schedule
 from tams.pipeline.warm_start import warm_start
+from tams.pipeline.work import Work
 from tams.pipeline.writing import Outcome
 from tams.runs.folder import RunFolder
 from tams.runtime.hardware import Hardware
@@ -32,25 +33,26 @@ def adapt(
     folder: RunFolder,
 ) -> Outcome:
     """Every process embeds and trains its share. One fits the heads, so that all go on from the same numbers."""
-    budget, backbones = (
-        Budget.of(settings, hardware, folder.opened),
-        Backbones(len(splits.classes), hardware, initial),
-    )
+    budget = Budget.of(settings, hardware, folder.opened)
+    backbones = Backbones(len(splits.classes), hardware, initial)
 
     # 1. Survey the task on frozen features, and decide what to train, and at what size.
     plan = make_plan(settings, method, splits, backbones, budget)
     pretrained = backbones.network(plan.student)
-    adapts = reads_target(rehearse(method, plan, pretrained, splits))
+    phases = rehearse(method, plan, pretrained, splits)
+    adapts, work = reads_target(phases), Work.of(plan, phases, splits, backbones)
+    schedule = Schedule(plan, settings, splits, work, budget, adapts)
+    schedule.announce(hardware)
 
     # 2. Embed both domains, pseudo-label the target, and fit heads.
     frozen, *advice = (backbones.embed_splits(spec, splits) for spec in (plan.student, *plan.advisers))
     start = on_main(lambda: warm_start(plan, splits, frozen, advice, Head.of(pretrained.head), adapts))
 
     # 3. Fine-tune, and keep the last candidate that has not collapsed. Any target labels correct it.
-    plan = with_steps_and_rate(plan, settings, method, splits, backbones, budget, folder.checkpoint.exists())
+    plan = schedule.settle(pretrained, hardware, begun=folder.checkpoint.exists())
     folder.record(plan)
     trainer = make_trainer(plan, method, splits, pretrained, start, hardware)
-    looks = FineTuning(trainer, folder, training_deadline(budget, pretrained, splits, plan)).looks()
+    looks = FineTuning(trainer, folder, budget.deadline_leaving(work.closing)).looks()
     chosen = choose(looks, trainer, start, plan, splits)
     choice = on_main(lambda: with_given_labels(chosen, splits)) if splits.labelled_target else chosen
 

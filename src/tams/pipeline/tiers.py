@@ -3,10 +3,11 @@
 from tams.config.presets import ALLOWANCES, Backbone, Tier
 from tams.config.settings import Settings
 from tams.pipeline.backbones import Backbones, name_and_size
-from tams.pipeline.budget import Budget, embedding_passes, image_cost
+from tams.pipeline.budget import Budget
 from tams.pipeline.splits import Splits
 from tams.pipeline.steps import FEWEST_STEPS
 from tams.pipeline.survey import native_side
+from tams.pipeline.work import embedding_passes, image_cost
 from tams.runtime.errors import InputError
 
 # Small images are enlarged to this, and no further, for a backbone that is not trained on them.

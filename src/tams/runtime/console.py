@@ -20,8 +20,10 @@ def say(message: str) -> None:
 
 
 def track(items: Iterable[T], description: str, total: int, completed: int = 0) -> Iterator[T]:
-    """Yield `items` under a progress bar that shows the time remaining."""
+    """Yield `items` under a progress bar that shows the time remaining. A log gets one line at the start."""
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     hidden = not (console.is_terminal or console.is_jupyter)
+    if hidden and total - completed > 1:
+        say(f"{description} ...")
     with Progress(*columns, console=console, transient=True, disable=hidden, redirect_stdout=False) as bar:
         yield from bar.track(items, total=total, completed=completed, description=description)
