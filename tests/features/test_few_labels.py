@@ -39,8 +39,25 @@ def test_two_labels_turn_a_wrong_cluster_and_leave_the_others():
 def test_labels_choose_the_candidate_that_is_right_also_where_none_was_given():
     images = FewLabels(FEATURES, [logits((LABELS + 1) % 3), logits(LABELS)[:100]])
     rows = torch.arange(4)
-    assert images.spread(rows, LABELS[rows]).shares[1] > 0.9
+    assert images.shares(rows, LABELS[rows])[1] > 0.8
     assert accuracy(after(images, range(4)), LABELS) > 0.98
+
+
+def test_labels_that_agree_with_the_model_do_not_hand_over_to_a_surer_one():
+    hesitant = logits(LABELS) * (0.1 + noise(240, 1, seed=5).abs())
+    sure_but_worse = F.one_hot(torch.where(CLUSTERS == 4, 0, LABELS)).float()
+    images, rows = FewLabels(FEATURES, [hesitant, sure_but_worse]), [0, 1, 2, 3, 5, 6, 7, 8, 9, 11]
+    assert accuracy(after(images, rows), LABELS) == 1
+
+
+def test_one_doubtful_image_does_not_unseat_the_model():
+    two = LABELS.clamp(max=1)
+    slips = two.clone()
+    slips[[0, 1]] = 1 - two[[0, 1]]
+    rival = torch.where((CLUSTERS == 4) | (torch.arange(240) == 0), 1 - two, two)
+    images = FewLabels(FEATURES, [F.one_hot(guess).float() for guess in (slips, rival)])
+    rows = torch.tensor([0, 1, 2, 3, 5, 6, 7, 8, 9, 11])
+    assert images.shares(rows, two[rows])[0] > 0.5
 
 
 def test_another_view_finds_the_neighbours_that_the_features_hide():

@@ -1,7 +1,6 @@
 """A head from a few labels: they choose among models, correct them through neighbours, and train the head."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -12,6 +11,8 @@ from tams.features.linear import IMAGES_PER_CLASS, Examples, Head, fit_head
 from tams.features.neighbours import nearest
 from tams.features.temperature import sharpness_for
 
+# The preferred candidate's probability before any label: a rival has to beat it at the usual 5% level.
+PREFERENCE = 0.95
 # The grid that the labels choose from: how much of a model's output is kept, and how little a label says of
 # its neighbours. The largest noise leaves a model as it is.
 MIXING_WEIGHTS = torch.tensor([0, 0.25, 0.5, 0.75, 1])
@@ -27,11 +28,6 @@ LABEL_WEIGHT = 3.0
 MOST_SPREAD = 1000
 FOLDS = 10
 STAND_INS = 5
-
-
-class Spread(NamedTuple):
-    probabilities: Tensor  # (images, classes); one-hot where a label was given
-    shares: Tensor  # each candidate's posterior probability
 
 
 class FewLabels:
@@ -50,17 +46,30 @@ class FewLabels:
         self.kernel = (self.diffusion + together @ together.T) / 2 + 0.1
 
         candidates = [self._completed(logits) for logits in candidates]
+        self.predictions = torch.stack(candidates).argmax(2)
         outputs = torch.stack([_tempered(logits, level) for level in CONFIDENCES for logits in candidates])
         smoothed = (outputs + F.normalize(self.diffusion, p=1) @ outputs) / 2
         self.means = torch.cat([outputs, smoothed])
-        # Before any label, the preferred candidate is as likely as all the others together.
-        others = len(candidates) - 1
-        self.log_prior = torch.tensor([max(others, 1)] + [1.0] * others).log()
 
-    def spread(self, rows: Tensor, labels: Tensor) -> Spread:
-        """Gaussian process regression on one-hot labels, with a candidate's output as its mean function.
+    def shares(self, rows: Tensor, labels: Tensor) -> Tensor:
+        """Each candidate's posterior probability, from its mistakes alone.
 
-        Candidate, mixing weight and noise are averaged over, each setting by its marginal likelihood.
+        A candidate errs at an unknown rate, from none to chance, and then names any other class. A likelihood
+        that read its confidence would favour the surest of the candidates that fit the labels, however poor it is.
+        """
+        wrong = (self.predictions[:, rows] != labels).sum(1)
+        rates = torch.linspace(0.005, 1 - 1 / self.classes, 100)[:, None]
+        likelihood = (
+            wrong * (rates / (self.classes - 1)).log() + (len(rows) - wrong) * (1 - rates).log()
+        ).logsumexp(0)
+        prior = torch.full_like(likelihood, (1 - PREFERENCE) / max(len(wrong) - 1, 1))
+        prior[0] = PREFERENCE
+        return (likelihood + prior.log()).softmax(0)
+
+    def spread(self, rows: Tensor, labels: Tensor) -> Tensor:
+        """Probabilities, by Gaussian process regression on one-hot labels around a candidate's output.
+
+        Candidates are averaged by their shares, and each one's settings by their marginal likelihood.
         """
         given = F.one_hot(labels, self.classes).float()
         used = rows[:MOST_SPREAD]
@@ -72,14 +81,15 @@ class FewLabels:
         errors = torch.stack([(wanted - weight * offered).square().sum(2) for weight in MIXING_WEIGHTS])
         misfit = torch.einsum("nl,wml->nwm", precisions, errors) + 0.1
         evidence = precisions.log().sum(1)[:, None, None] - len(used) * misfit.log()
-        posterior = (evidence + self.log_prior.repeat(2 * len(CONFIDENCES))).flatten().softmax(0).view_as(evidence)
+        shares = self.shares(rows, labels)
+        posterior = (evidence.reshape(-1, len(shares)).softmax(0) * shares).view(evidence.shape)
 
         kept = torch.einsum("nwm,w->nm", posterior, MIXING_WEIGHTS)
         residuals = posterior.sum((1, 2))[:, None, None] * wanted - torch.einsum("nm,mlc->nlc", kept, offered)
         correction = self.kernel[:, used] @ (basis @ (precisions[..., None] * residuals).sum(0))
         probabilities = (SHARPNESS * (torch.einsum("m,mic->ic", kept.sum(0), self.means) + correction)).softmax(1)
         probabilities[rows] = given
-        return Spread(probabilities, posterior.sum((0, 1)).view(-1, len(self.log_prior)).sum(0))
+        return probabilities
 
     def head(self, rows: Tensor, labels: Tensor, left_out: Sequence[int] = ()) -> Head:
         """Fitted to the spread labels. `left_out` are rows known to be of no class."""
@@ -87,7 +97,7 @@ class FewLabels:
         weights = torch.full((images,), min(1.0, 2 * IMAGES_PER_CLASS * self.classes / images))
         weights[rows] *= LABEL_WEIGHT
         weights[list(left_out)] = 0
-        return fit_head(Examples(self.features, self.spread(rows, labels).probabilities, weights), C)
+        return fit_head(Examples(self.features, self.spread(rows, labels), weights), C)
 
     def held_out(self, rows: Tensor, labels: Tensor, scored: Tensor, left_out: Sequence[int] = ()) -> Tensor:
         """For each of the rows `scored`, its class by a head that did not see its label (cross-validation)."""

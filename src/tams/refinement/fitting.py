@@ -66,7 +66,7 @@ def fit(evidence: Evidence, answers: Answers, estimate: float) -> Fitted:
         images = FewLabels(features, list(rivals.values()), [evidence.target_before])
         given = torch.tensor(list(known)), torch.tensor(list(known.values()))
         head = images.head(*given, left_out)
-        shares = dict(zip(rivals, images.spread(*given).shares.tolist(), strict=True))
+        shares = dict(zip(rivals, images.shares(*given).tolist(), strict=True))
         if len(sample) >= FEWEST:
             predicted = images.held_out(*given, scored, left_out)
 
