@@ -141,9 +141,9 @@ def test_steps_train_the_backbone_on_all_but_the_labels_that_measure(misled, ref
 
     seen, run_job = {}, training.run_job
 
-    def spy(sources, target, lessons, out, given, *rest):
+    def spy(sources, target, lessons, out, given, *rest, **options):
         seen.update(taught=set(lessons.images.digests), head=tams.load(given["init"]).network.head.weight)
-        return run_job(sources, target, lessons, out, given, *rest)
+        return run_job(sources, target, lessons, out, given, *rest, **options)
 
     monkeypatch.setattr(training, "run_job", spy)
     new = refine(refined, filled(refined, 3), steps=2)
@@ -151,7 +151,7 @@ def test_steps_train_the_backbone_on_all_but_the_labels_that_measure(misled, ref
     assert not seen["taught"] & set(misled.evidence.target_digests[:12])
     assert torch.equal(seen["head"], misled.model.network.head.weight)
     assert not torch.equal(new.evidence.target_after, misled.evidence.target_after)
-    features = torch.from_numpy(new.model.embed(new.evidence.target_paths[:4]))
+    features = torch.from_numpy(tams.load(new, "cpu", "float32").embed(new.evidence.target_paths[:4]))
     torch.testing.assert_close(features, new.evidence.target_after[:4], atol=1e-4, rtol=0)
 
 

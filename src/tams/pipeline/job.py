@@ -32,6 +32,7 @@ def run_job(
     given: Mapping[str, Any],
     resume: bool,
     report: Callable[[Run, Inputs, str], None],
+    keep_scales: bool = False,
 ) -> Run:
     folder = RunFolder(user_path(out))
     device = Hardware.choose(given.get("device", "auto")).device
@@ -50,7 +51,7 @@ def run_job(
 
         labelled = settings.labelled_target if labelled_target is None else labelled_target
         inputs = read_inputs(
-            sources, target, labelled, initial, processes.on_main(lambda: folder.began_in_format_1)
+            sources, target, labelled, initial, processes.on_main(lambda: folder.began_in_format_1), keep_scales
         )
         processes.on_main(lambda: folder.begin(settings, inputs.fingerprint()))
         if not processes.on_main(lambda: folder.finished):

@@ -25,7 +25,9 @@ def read_inputs(
     labelled_target: Domain | None,
     initial: SavedModel | None,
     began_in_format_1: bool = False,
+    keep_scales: bool = False,
 ) -> Inputs:
+    """`keep_scales` is for sets that an earlier run has put on agreed intensity scales."""
     source = read_source(*sources) if sources else None
     if initial is not None and source is not None:
         source = source.matched_to(initial.classes)
@@ -36,6 +38,8 @@ def read_inputs(
     classes = source.classes if source is not None else initial.classes if initial else []
     labelled = None if labelled_target is None else read_labelled(labelled_target).matched_to(classes)
     inputs = Inputs(classes, source, read_target(target), labelled)
+    if keep_scales:
+        return inputs
     return _on_agreed_scales(inputs, initial.intensity if initial else None, began_in_format_1)
 
 

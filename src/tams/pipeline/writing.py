@@ -22,6 +22,7 @@ from tams.review.sheet import write_review
 from tams.runs.evidence import MOST_IMAGES, Evidence
 from tams.runs.folder import RunFolder
 from tams.runtime import processes
+from tams.runtime.intensity import intensity_as_json
 from tams.terms import MaskedReconstruction
 from tams.training.loop import Trainer
 
@@ -66,6 +67,7 @@ def _evidence(outcome: Outcome, inputs: Inputs, splits: Splits) -> Evidence:
         target_paths=target.absolute_paths,
         target_digests=target.digests,
         source_paths=splits.labelled.subset(rows).absolute_paths,
+        source_scales=[intensity_as_json(splits.labelled.refs[row].intensity) for row in rows],
         source_counts=[0] * classes if source is None else np.bincount(source.labels, minlength=classes).tolist(),
         labels=found.labels,
         confidences=found.confidences,

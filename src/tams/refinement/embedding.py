@@ -1,6 +1,6 @@
 """The saved model's features for images that a run's evidence lacks."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import torch
 from torch import Tensor
@@ -8,23 +8,20 @@ from torch import Tensor
 from tams.data import ImageRef, ImageSet
 from tams.data.names import counted, some
 from tams.models.folder import SavedModel
-from tams.pipeline.embedding_cache import EmbeddingCache
+from tams.pipeline.backbones import Backbones
 from tams.review.images import target_images
 from tams.runs.evidence import Evidence
 from tams.runtime.errors import InputError
 from tams.runtime.hardware import Hardware
 
 
-def embed(saved: SavedModel, refs: Sequence[ImageRef], digests: Sequence[str], hardware: Hardware) -> Tensor:
+def embed(saved: SavedModel, images: ImageSet, hardware: Hardware) -> Tensor:
     """Through the cache, so that a later round finds them there."""
-    if not refs:
+    if not len(images):
         return torch.zeros(0, saved.network.width)
-    images, network = ImageSet(list(refs), list(digests)), saved.network.to(hardware.device)
-    return EmbeddingCache(network, hardware).embed(
-        [images.pixel_key(row) for row in range(len(images))],
-        lambda rows: images.batch(rows, network.image_size),
-        "Embedding",
-    )
+    backbones = Backbones(len(saved.classes), hardware, saved.network)
+    assert backbones.initial is not None
+    return backbones.embed(backbones.initial, images, "images")
 
 
 def every_one(saved: SavedModel, evidence: Evidence, rows: range, at_hand: ImageSet | None) -> ImageSet:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import torch
 
-from tams.data import Domain, read_target
+from tams.data import Domain, ImageSet, read_target
 from tams.features.linear import Head
 from tams.models.folder import load_model
 from tams.refinement.embedding import embed, every_one
@@ -51,12 +51,13 @@ def refine_run(
         saved, evidence = train_further(run, saved, answers, labelled, at_hand, steps, hardware)
 
     rest = every_one(saved, evidence, range(len(evidence.target_after), len(evidence.target_digests)), at_hand)
-    features = torch.cat([evidence.target_after, embed(saved, rest.refs, rest.digests, hardware)])
+    features = torch.cat([evidence.target_after, embed(saved, rest, hardware)])
     in_target = {digest: row for row, digest in enumerate(evidence.target_digests)}
     unseen = sorted(answers.labels.keys() - first_rows(evidence).keys() - answers.features.keys())
     answers.features |= {digest: features[in_target[digest]] for digest in unseen if digest in in_target}
     outside = [digest for digest in unseen if digest not in in_target]
-    answers.features |= zip(outside, embed(saved, [labelled[d] for d in outside], outside, hardware), strict=True)
+    images = ImageSet([labelled[digest] for digest in outside], outside)
+    answers.features |= zip(outside, embed(saved, images, hardware), strict=True)
 
     fitted = fit(evidence, answers, label_free_estimate(run))
     fitted.head.put_in(saved.network.head)

@@ -25,7 +25,7 @@ from tams.runtime.files import cache_folder
 from tams.runtime.hardware import Hardware
 
 # The other settings are the first run's. These belong to its backbone, its data or its machine.
-NOT_INHERITED = {"backbone", "time", "labelled_target", "precision", "tensorboard"}
+NOT_INHERITED = {"backbone", "time", "labelled_target", "tensorboard"}
 
 
 def train_further(
@@ -46,7 +46,7 @@ def train_further(
             f"Earlier rounds labelled {counted(len(lost), 'image')} from outside the target, which --steps must "
             "read again. Add them to LABELS."
         )
-    source = _source(evidence, run.classes)
+    source = _source(evidence, saved)
 
     kept_back = set(drawn_at_random(evidence, answers)[: -(-2 * len(answers.labels) // 3)])
     taught = [d for d, label in sorted(answers.labels.items()) if label != NONE and d not in kept_back]
@@ -65,22 +65,24 @@ def train_further(
         changes = {"init": scratch, "steps": steps, "device": str(hardware.device), "report": False}
         given = given_settings(settings | changes | {"image_size": saved.network.image_size})
         out = Path(scratch, "run")
-        further = run_job([source], target, lessons if taught else None, out, given, False, lambda *_: None)
+        further = run_job(
+            [source], target, lessons if taught else None, out, given, False, lambda *_: None, keep_scales=True
+        )
         saved, after = replace(saved, network=load_model(further).network), further.evidence
         # The tensors are mapped from a file that is about to go.
         features, aids = after.target_after.clone(), {name: t.clone() for name, t in after.aids.items()}
 
     answers.head, answers.features = Head.of(saved.network.head)._asdict(), {}
     answers.trained |= set(taught)
-    sources = embed(saved, source.images.refs, source.images.digests, hardware)
+    sources = embed(saved, source.images, hardware)
     features = features[: len(evidence.target_after)]
     return saved, replace(evidence, target_after=features, source_after=sources, aids=aids)
 
 
-def _source(evidence: Evidence, classes: list[str]) -> LabelledSet:
+def _source(evidence: Evidence, saved: SavedModel) -> LabelledSet:
     """The sample of the source that the run keeps the paths of."""
     rows = range(len(evidence.source_paths))
-    found = source_images(evidence, rows)
+    found = source_images(evidence, rows, None, saved.intensity)
     if not rows or len(found) < len(rows):
         missing = some((path for row, path in enumerate(evidence.source_paths) if path and row not in found), 3)
         raise InputError(
@@ -89,4 +91,4 @@ def _source(evidence: Evidence, classes: list[str]) -> LabelledSet:
         )
     refs = [found[row] for row in rows]
     digests = [ref.facts.digest for ref in refs if ref.facts]
-    return LabelledSet(ImageSet(refs, digests), evidence.source_labels.numpy(), classes)
+    return LabelledSet(ImageSet(refs, digests), evidence.source_labels.numpy(), saved.classes)

@@ -6,7 +6,7 @@ from tams.data import ImageRef, ImageSet
 from tams.data.checking import check
 from tams.data.listing import Entry, Listing
 from tams.runs.evidence import Evidence
-from tams.runtime.intensity import Intensity
+from tams.runtime.intensity import Intensity, intensity_from_json
 
 
 def target_images(
@@ -21,13 +21,19 @@ def target_images(
     return {row: found[digest] for row in rows if (digest := evidence.target_digests[row]) in found}
 
 
-def source_images(evidence: Evidence, rows: Iterable[int], at_hand: ImageSet | None = None) -> dict[int, ImageRef]:
-    """Those of `rows` that can be had. `at_hand` follows the evidence's source rows."""
+def source_images(
+    evidence: Evidence, rows: Iterable[int], at_hand: ImageSet | None, intensity: Intensity
+) -> dict[int, ImageRef]:
+    """Those of `rows` that can be had, each on the scale that the run read it on.
+
+    `at_hand` follows the evidence's source rows. `intensity`, the model's, serves a run that recorded no scales.
+    """
     if at_hand is not None:
         return {row: at_hand.refs[row] for row in rows}
     paths = {row: evidence.source_paths[row] for row in rows}
     found = {entry.image.absolute_path: entry.image for entry in _readable(paths.values())}
-    return {row: found[path] for row, path in paths.items() if path in found}
+    scales = dict(enumerate(map(intensity_from_json, evidence.source_scales)))
+    return {row: found[path].scaled(scales.get(row, intensity)) for row, path in paths.items() if path in found}
 
 
 def _readable(paths: Iterable[str | None]) -> list[Entry]:

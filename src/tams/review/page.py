@@ -39,7 +39,8 @@ def write_page(
 ) -> None:
     pictures = _pictures(target_images(evidence, (q.row for q in questions), target, intensity), LARGE)
     examples = _example_rows(evidence, len(classes))
-    thumbnails = _pictures(source_images(evidence, (row for rows in examples for row in rows), source), SMALL)
+    shown = (row for rows in examples for row in rows)
+    thumbnails = _pictures(source_images(evidence, shown, source, intensity), SMALL)
     guesses = evidence.probabilities_after.topk(min(GUESSES, len(classes))).indices
     images = [
         {

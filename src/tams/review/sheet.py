@@ -35,7 +35,7 @@ def write_review(
     """Write `review.csv` and `review.html`, leaving out the images whose digests are in `asked`.
 
     Pictures come from `target` and from `source`, which follows the evidence's source rows. Without those, the
-    evidence's paths are read, the target's on the scale `intensity`.
+    evidence's paths are read. `intensity` is the model's scale.
     """
     chosen = _questions(evidence, len(classes), asked)
 

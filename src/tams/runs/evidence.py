@@ -1,7 +1,7 @@
 """What a run keeps so that it can be explained later, without training again."""
 
 import json
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +40,7 @@ class Evidence:
     head_before: dict[str, Tensor]  # `weight` and `bias` on the pretrained backbone
     candidates: dict[str, Tensor]  # every candidate's class for the first target images
     aids: dict[str, Tensor]  # whichever of `mask_token`, `patch_discriminator.*`, `decoder.*` were trained
+    source_scales: list[Any] = field(default_factory=list)  # each row's intensity, as JSON; older runs have none
 
     def save(self, folder: Path) -> None:
         lists: dict[str, Any] = {}
@@ -60,6 +61,6 @@ class Evidence:
         try:
             saved = json.loads((folder / "images.json").read_bytes()) | tensors
             saved |= {name: section(tensors, f"{name}.") for name in ("head_before", "candidates", "aids")}
-            return cls(**{field.name: saved[field.name] for field in fields(cls)})
+            return cls(**{part.name: saved[part.name] for part in fields(cls) if part.name in saved})
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise InputError(f"{folder} is missing or damaged ({error}).") from None
