@@ -4,7 +4,7 @@ import pytest
 import torch
 from embeddings import domains
 
-from tams.features import common_space, modes, pseudo_labels, self_training
+from tams.features import common_space, modes, neighbours, pseudo_labels, self_training
 from tams.features.class_prior import class_prior
 from tams.features.common_space import is_shifted
 from tams.features.linear import Examples, accuracy, fit_head
@@ -54,6 +54,14 @@ def test_balancing_that_fills_absent_classes_is_vetoed(monkeypatch):
     assert score(*task) > 0.95
     monkeypatch.setattr(pseudo_labels, "VETO", float("inf"))
     assert score(*task) < 0.9
+
+
+def test_in_a_large_target_neighbours_come_from_a_share_of_it(monkeypatch):
+    monkeypatch.setattr(neighbours, "POOL", 100)
+    source, _, _ = domains([1] * 5, noise=0.2)
+    found, labels = neighbours.Graph(source.features, 5).indices, source.probabilities.argmax(1)
+    assert (labels[found] == labels[:, None]).all()
+    assert found[:75].max() < 75 <= found[75:].min()
 
 
 def test_an_adapted_head_undoes_a_shift():

@@ -1,10 +1,14 @@
 """Nearest neighbours, a slab of rows at a time so that no matrix of all pairs is built."""
 
+import math
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 SLAB = 512
+# Among more rows, a random share has neighbours close enough, and time stays in proportion to their number.
+POOL = 10_000
 
 
 def nearest(queries: Tensor, known: Tensor, count: int) -> tuple[Tensor, Tensor]:
@@ -19,11 +23,16 @@ def neighbours_for(class_size: float, at_most: int) -> int:
     return min(max(int(class_size / 3), 1), at_most)
 
 
+def _closest(features: Tensor, count: int) -> Tensor:
+    return nearest(features, features, count)[1]
+
+
 class Graph:
     """Each row's closest other rows. Neighbours that choose each other count most, which keeps hubs in check."""
 
     def __init__(self, features: Tensor, neighbours: int) -> None:
-        self.indices = nearest(features, features, neighbours + 1)[1]
+        pools = torch.arange(len(features)).tensor_split(math.ceil(len(features) / POOL))
+        self.indices = torch.cat([rows[_closest(features[rows], neighbours + 1)] for rows in pools])
         if len(features) > 1:
             self.indices = self.indices[:, 1:]
         mutual = (self.indices[self.indices] == torch.arange(len(features))[:, None, None]).any(2)
