@@ -16,7 +16,7 @@ from tams.config.presets import with_preset
 from tams.methods import Setup, find_method
 from tams.models.transformer import Transformer
 from tams.runtime.hardware import Hardware
-from tams.training.feed import TrainingData, reading_size
+from tams.training.feed import TrainingData
 from tams.training.loop import Trainer
 
 PAPER = {"preset": "paper", "lr": 0.03}
@@ -77,9 +77,7 @@ def make_trainer(network=None, neighbourhood=None, **changes):
     network = network or Transformer(tiny_model(), 32)
     torch.manual_seed(1)
     phases = find_method(settings.method)(Setup(settings, network, classes=3, target_images=12))
-    source, target = np.random.default_rng(0).integers(
-        0, 256, (2, 12, *[reading_size(32, settings)] * 2, 3), np.uint8
-    )
+    source, target = np.random.default_rng(0).integers(0, 256, (2, 12, 32, 32, 3), np.uint8)
     data = TrainingData(source.__getitem__, np.arange(12) % 3, np.arange(12), target.__getitem__, 12)
     trainer = Trainer(network, phases, data, settings, Hardware.choose("cpu", "float32"), neighbourhood)
     for parameter in trainer.parts["terms"]:

@@ -58,8 +58,8 @@ def test_support_is_high_for_the_same_classes_and_low_for_others(tiers, tmp_path
 def test_the_regime_follows_the_support(plan, backbone):
     frozen, light, full = map(plan, (0.95, 0.7, 0.4))
     assert (frozen.regime, frozen.steps, frozen.image_size) == ("frozen", 0, 40)
-    assert (light.regime, light.augmentation, light.source_share, light.image_size) == ("light", "mild", 0, 40)
-    assert (full.regime, full.augmentation, full.frozen_share, full.image_size) == ("full", "wide", 0, 24)
+    assert (light.regime, light.flip, light.source_share, light.image_size) == ("light", True, 0, 40)
+    assert (full.regime, full.flip, full.frozen_share, full.image_size) == ("full", False, 0, 24)
     assert full.source_share > 0 and full.advisers == (f"{backbone}@40",)
 
 
@@ -69,7 +69,7 @@ def test_small_images_are_trained_in_full_at_the_smallest_size(plan, monkeypatch
 
 
 def test_detail_that_a_small_size_would_lose_gets_a_larger_one(plan, monkeypatch):
-    monkeypatch.setattr(survey.Survey, "skill", lambda self, spec, change="": 0.5 if "@24" in spec else 1.0)
+    monkeypatch.setattr(survey.Survey, "skill", lambda self, spec, grey=False: 0.5 if "@24" in spec else 1.0)
     assert (decided := plan(0.4)).image_size == 32 and decided.frozen_share > 0
 
 
@@ -115,7 +115,7 @@ def test_an_uneven_source_suggests_an_uneven_target(plan, tmp_path, target, monk
     assert not plan(0.4, domains=(source, target)).align
 
 
-def test_changes_that_would_destroy_the_class_are_left_out(plan, tmp_path):
+def test_colours_are_left_alone_where_they_carry_the_class(plan, tmp_path):
     def domain(name, draw):
         rng = np.random.default_rng(0)
         for label in range(2):
@@ -126,14 +126,14 @@ def test_changes_that_would_destroy_the_class_are_left_out(plan, tmp_path):
                 Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(folder / f"{index}.png")
         return (tmp_path / name,) * 2
 
-    def left_handed(pixels, label):
+    def place(pixels, label):
         pixels[20 * label : 20 * label + 20, :16] += 130
 
     def hue(pixels, label):
         pixels[..., label] += 100
 
-    sides, hues = (plan(0.4, domains=domain(draw.__name__, draw)) for draw in (left_handed, hue))
-    assert (sides.flip, sides.colour, hues.flip, hues.colour) == (False, True, True, False)
+    places, hues = (plan(0.4, domains=domain(draw.__name__, draw)) for draw in (place, hue))
+    assert (places.colour, hues.colour) == (True, False)
 
 
 @pytest.mark.parametrize("lost", [True, False])
@@ -155,11 +155,11 @@ def test_more_images_or_less_budget_mean_cheaper_backbones(monkeypatch):
     monkeypatch.setattr("tams.pipeline.tiers._measured", lambda spec, backbones: spec)
     backbones = SimpleNamespace(initial=None, load=lambda spec, or_own_size: spec)
 
-    def adviser(images, gflop):
+    def reserve(images, gflop):
         splits = SimpleNamespace(head_rows=lambda share: range(1000), validation=(), target=range(images))
-        return affordable_tier(tams.Settings(preset="quick"), splits, backbones, budget.Budget(gflop)).adviser
+        return affordable_tier(tams.Settings(preset="quick"), splits, backbones, budget.Budget(gflop)).reserve
 
-    assert (adviser(800, 100_000).size, adviser(2800, 110_000).size, adviser(2800, 70_000)) == (224, 160, None)
+    assert (reserve(800, 100_000).size, reserve(2800, 110_000).size, reserve(2800, 70_000)) == (140, 112, None)
 
 
 def test_a_time_limit_sets_the_steps_or_is_refused(tmp_path, source, target, tiny, monkeypatch):

@@ -1,6 +1,6 @@
 """What a run has decided."""
 
-from typing import Any, Literal
+from typing import Any
 
 from tams.config.presets import REGIMES
 from tams.config.settings import Regime, Settings
@@ -16,7 +16,6 @@ class Plan(Settings):
     steps: int
     lr: float
     source_share: float
-    augmentation: Literal["mild", "wide"]
     flip: bool
     colour: bool
     align: bool
@@ -28,7 +27,7 @@ class Plan(Settings):
     @classmethod
     def of(cls, settings: Settings, regime: Regime, backbone: str, image_size: int, **decisions: Any) -> "Plan":
         """What was asked wins over `decisions`, and those over the regime. An open rate gets a stand-in."""
-        usual = {"advisers": (), "flip": True, "colour": True, "align": False, "lr": 1.0}
+        usual = {"advisers": (), "colour": True, "align": False, "lr": 1.0}
         asked = {name: value for name, value in settings if value is not None}
         fixed = {"regime": regime, "backbone": backbone, "image_size": image_size}
         return cls.model_validate(usual | REGIMES[regime] | decisions | asked | fixed)

@@ -16,7 +16,6 @@ PRESETS: dict[str, dict[str, Any]] = {
         "lr": 0.03,
         "regime": "light",
         "source_share": 0.0,
-        "augmentation": "mild",
         "flip": True,
         "colour": True,
         "align": False,
@@ -48,7 +47,7 @@ PRESETS: dict[str, dict[str, Any]] = {
 _LIGHT = {
     "steps": 60,
     "source_share": 0.0,
-    "augmentation": "mild",
+    "flip": True,
     "frozen_share": 0.5,
     "mask_ratio": 0.4,
     "neighbours": 8,
@@ -61,7 +60,7 @@ REGIMES: dict[str, dict[str, Any]] = {
     "full": {
         "steps": 210,
         "source_share": 1 / 3,
-        "augmentation": "wide",
+        "flip": False,  # in a few passes mirroring adds little, and it ruins text and other handed things
         "frozen_share": 0.0,
         "mask_ratio": 0.3,
         "neighbours": 0,
@@ -105,7 +104,7 @@ DINO_S = Backbone("vit_small_patch14_reg4_dinov2.lvd142m", 11.6, 168)
 DINO_B = Backbone("vit_base_patch14_reg4_dinov2.lvd142m", 44.0, 168)
 VIT_B = Backbone("vit_base_patch16_224.augreg_in21k", 33.0)
 _TIERS = [
-    Tier(DINO_S, VIT_B, DINO_B.at(140)),
+    Tier(DINO_S, VIT_B.at(160), DINO_B.at(140)),
     Tier(DINO_S, VIT_B.at(160), DINO_B.at(112)),
     Tier(DINO_S),
     Tier(DINO_S.at(112)),

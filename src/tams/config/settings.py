@@ -46,7 +46,7 @@ class Settings(BaseModel):
     labelled_target: str | tuple[str, ...] | None = _setting(
         None, "a few labelled target images, left out of every score; may be repeated"
     )
-    flip: bool | None = _setting(None, "mirror images at random; by default unless that changes their class")
+    flip: bool | None = _setting(None, "mirror images at random; by default unless the regime is full")
     colour: bool | None = _setting(None, "change colours at random; by default unless colour carries the class")
 
     # The machine
@@ -65,9 +65,6 @@ class Settings(BaseModel):
     )
     source_share: float | None = _setting(
         None, "share of the steps that first train on the source alone", ge=0, lt=1
-    )
-    augmentation: Literal["mild", "wide"] | None = _setting(
-        None, "the paper's crops and jitter, or far wider changes"
     )
     align: bool | None = _setting(None, "push the teacher's pseudo-labels towards equally common classes")
     head: Literal["zero", "probe", "adapted"] = _setting(

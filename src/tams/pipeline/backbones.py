@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 from torch import Tensor
@@ -13,8 +12,6 @@ from tams.models.network import Network
 from tams.pipeline.embedding_cache import EmbeddingCache
 from tams.pipeline.splits import Splits
 from tams.runtime.hardware import Hardware
-
-Change = Literal["", "mirrored", "grey"]
 
 
 @dataclass(frozen=True)
@@ -44,19 +41,17 @@ class Backbones:
     def network(self, spec: str) -> Network:
         return self._caches[self.load(spec)].network
 
-    def embed(self, spec: str, images: ImageSet, what: str, change: Change = "") -> Tensor:
+    def embed(self, spec: str, images: ImageSet, what: str, grey: bool = False) -> Tensor:
         """Every process has to call this, and does its share."""
         cache = self._caches[self.load(spec)]
         size = cache.network.image_size
 
         def read(rows: np.ndarray) -> np.ndarray:
             pixels = images.batch(rows, size)
-            if change == "grey":
-                return pixels.mean(3, keepdims=True).round().astype(np.uint8).repeat(3, 3)
-            return pixels[:, :, ::-1].copy() if change == "mirrored" else pixels
+            return pixels.mean(3, keepdims=True).round().astype(np.uint8).repeat(3, 3) if grey else pixels
 
-        keys = [images.pixel_key(row) + change for row in range(len(images))]
-        return cache.embed(keys, read, f"Embedding {what}")
+        keys = [images.pixel_key(row) + "grey" * grey for row in range(len(images))]
+        return cache.embed(keys, read, f"Embedding {what} with {spec}")
 
     def embed_splits(self, spec: str, splits: Splits) -> Embeddings:
         return Embeddings(

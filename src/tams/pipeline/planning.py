@@ -24,7 +24,7 @@ EVEN_SOURCE = 0.8
 # On large images full training leaves the lowest blocks alone, to pay for the detail.
 FROZEN_SHARE_OF_LARGE = 1 / 3
 
-_SURVEYED = ("regime", "advisers", "image_size", "flip", "colour", "align")
+_SURVEYED = ("regime", "advisers", "image_size", "colour", "align")
 _IN_WORDS = {"frozen": "a new head on frozen features", "light": "light training", "full": "full training"}
 
 
@@ -93,7 +93,6 @@ def _for_full_training(settings: Settings, survey: Survey, diagnosis: Diagnosis)
         student = survey.smallest_telling_size()
     decisions: dict[str, Any] = {
         "advisers": (surveyed.spec,) if student != surveyed else (),
-        "flip": settings.flip is None and not survey.has_handedness(),
         "colour": settings.colour is None and not survey.needs_colour(student),
         "align": diagnosis.shifted and _may_be_even(survey.splits),
     }

@@ -15,7 +15,7 @@ from tams.pipeline.phases import build_phases
 from tams.pipeline.splits import Splits
 from tams.pipeline.warm_start import WarmStart
 from tams.runtime.hardware import Hardware
-from tams.training.feed import TrainingData, reading_size
+from tams.training.feed import TrainingData
 from tams.training.loop import Trainer
 from tams.training.neighbourhood import Neighbourhood
 
@@ -44,10 +44,10 @@ def make_trainer(
 
 def training_data(splits: Splits, plan: Plan, image_size: int) -> TrainingData:
     """Unless the prior is taken to be uniform, small classes are repeated until all are about as frequent."""
-    repeats, labels, size = splits.repeats, splits.labels, reading_size(image_size, plan)
+    repeats, labels = splits.repeats, splits.labels
     if plan.class_mix == "estimate" and len(labels):
         counts = labels.bincount(repeats)
         repeats = repeats * (counts.max() / counts[labels]).round().long()
     epoch = np.repeat(np.arange(len(labels)), repeats.numpy())
-    source, target = (PixelStore(images, size).batch for images in (splits.labelled, splits.target))
+    source, target = (PixelStore(images, image_size).batch for images in (splits.labelled, splits.target))
     return TrainingData(source, labels.numpy(), epoch, target, len(splits.target))

@@ -2,17 +2,14 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-import torch
-
 from tams.config.presets import Backbone
 from tams.config.settings import Regime
 from tams.data import findings
 from tams.features.diagnosis import Diagnosis, diagnose, probe_skill
-from tams.features.linear import Examples, fit_head
+from tams.features.linear import fit_head
 from tams.features.self_training import ENOUGH_AGREEMENT
 from tams.features.support import agreement
-from tams.pipeline.backbones import Backbones, Change
+from tams.pipeline.backbones import Backbones
 from tams.pipeline.splits import SAMPLE_SHARE, Splits
 from tams.runtime import processes
 from tams.runtime.console import say
@@ -74,21 +71,10 @@ class Survey:
         return self.backbone
 
     def needs_colour(self, student: Backbone) -> bool:
-        return self.skill(student.spec, "grey") < HARMLESS * self.skill(student.spec)
+        return self.skill(student.spec, grey=True) < HARMLESS * self.skill(student.spec)
 
-    def has_handedness(self) -> bool:
-        """Whether a probe can tell mirror images from real ones, as with text."""
-        sample = self.splits.labelled.subset(np.sort(self.splits.head_rows(SAMPLE_SHARE)))
-        real = self.backbones.embed(self.backbone.spec, sample.subset(range(0, len(sample), 2)), "a sample")
-        mirrored = self.backbones.embed(
-            self.backbone.spec, sample.subset(range(1, len(sample), 2)), "a sample", "mirrored"
-        )
-        labels = torch.tensor([0] * len(real) + [1] * len(mirrored))
-        examples = Examples.balanced(torch.cat([real, mirrored]), labels, 2)
-        return processes.on_main(lambda: probe_skill(examples)) > 1 - HARMLESS
-
-    def skill(self, spec: str, change: Change = "") -> float:
+    def skill(self, spec: str, grey: bool = False) -> float:
         """A probe's skill on a sample of the source."""
         sample = self.splits.labelled.subset(self.splits.head_rows(SAMPLE_SHARE))
-        features = self.backbones.embed(spec, sample, "a sample", change)
+        features = self.backbones.embed(spec, sample, "a sample", grey)
         return processes.on_main(lambda: probe_skill(self.splits.examples(features)))

@@ -17,7 +17,6 @@ from tams.runtime.hardware import to_device
 from tams.runtime.prefetch import prefetched
 from tams.terms import Batch, View
 from tams.training.augment import draw_changes, strong_view, weak_view
-from tams.training.wide_augment import OVERSAMPLING, draw_wide, plain_view, wide_view
 
 SOURCE, TARGET = 0, 1
 
@@ -31,11 +30,6 @@ class TrainingData:
     source_epoch: np.ndarray
     read_target: ReadPixels
     target_images: int
-
-
-def reading_size(image_size: int, settings: Plan) -> int:
-    """The size at which `TrainingData` has to give pixels."""
-    return image_size * (OVERSAMPLING if settings.augmentation == "wide" else 1)
 
 
 def reversal_strength(progress: float) -> float:
@@ -65,12 +59,7 @@ class Feed:
         """Pixels, labels or indices, augmentation and mask, on the host."""
         settings, data = self.settings, self.data
         rng = np.random.default_rng([settings.seed, domain, step])
-        if settings.augmentation == "wide":
-            # A target image is zoomed less, so that the teacher's label still holds for what is left of it.
-            zoom_power = 1.0 if domain == SOURCE else 0.5
-            changes = draw_wide(rng, settings.batch_size, settings.flip, settings.colour, zoom_power)
-        else:
-            changes = draw_changes(rng, settings.batch_size, settings.flip, settings.colour)
+        changes = draw_changes(rng, settings.batch_size, settings.flip, settings.colour)
         cell = settings.mask_cell // 16
         mask = draw_masks(rng, settings.batch_size, self.grid, settings.mask_ratio, settings.mask_strategy, cell)
         if not wanted:
@@ -110,8 +99,6 @@ class Feed:
         images = to_images(pixels, self.device)
         if len(images) == 0:
             return images, images
-        if self.settings.augmentation == "wide":
-            return plain_view(images), wide_view(images, changes)
         weak = weak_view(images, changes)
         return weak, strong_view(weak, changes) if self.settings.colour else weak
 

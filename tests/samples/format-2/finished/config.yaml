@@ -20,7 +20,6 @@ report: false
 tensorboard: false
 regime: light
 source_share: 0.0
-augmentation: mild
 align: false
 head: adapted
 advisers: []
