@@ -3,18 +3,20 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from tams.api import adapt, evaluate, export_model, load, refine
+from tams.api import adapt, check, evaluate, export_model, load, refine
 from tams.runtime.errors import InputError, TamsError
 
 if TYPE_CHECKING:
     from tams.config.settings import Settings
     from tams.data import inspect
     from tams.features.arrays import adapt_features
+    from tams.inference.checking import Check
     from tams.inference.classifier import Classifier, Prediction
     from tams.runs.run import Run
     from tams.runtime import processes
 
 __all__ = [
+    "Check",
     "Classifier",
     "InputError",
     "Prediction",
@@ -23,6 +25,7 @@ __all__ = [
     "TamsError",
     "adapt",
     "adapt_features",
+    "check",
     "evaluate",
     "export_model",
     "inspect",
@@ -33,6 +36,7 @@ __all__ = [
 
 # Imported on first use, which keeps `tams --help` quick.
 _HOMES = {
+    "Check": "inference.checking",
     "Classifier": "inference.classifier",
     "Prediction": "inference.classifier",
     "Run": "runs.run",

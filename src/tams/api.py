@@ -7,7 +7,9 @@ from tams.runtime.errors import InputError
 
 if TYPE_CHECKING:
     from tams.data import Domain
+    from tams.data.streams import Images
     from tams.export.job import Export
+    from tams.inference.checking import Check
     from tams.inference.classifier import Classifier
     from tams.inference.scores import Scores
     from tams.pipeline.splits import Inputs
@@ -79,6 +81,15 @@ def load(run: StrPath, device: str = "auto", precision: str = "auto") -> "Classi
     from tams.inference.classifier import Classifier
 
     return Classifier.load(run, device, precision)
+
+
+def check(run: StrPath, *images: "Images", device: str = "auto", precision: str = "auto") -> "Check":
+    """Whether new images have drifted from the run's target, and the estimated accuracy on them."""
+    from tams.runs.reference import reference_in_run
+
+    model = load(run, device, precision)
+    model.reference = model.reference or reference_in_run(run)
+    return model.check(*images)
 
 
 def evaluate(run: StrPath, labelled: "Domain", device: str = "auto") -> "Scores":

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from tams.cli import adapt, experiments, export, predict, refine, report, use
+from tams.cli import adapt, check, experiments, export, predict, refine, report, use
 from tams.runtime.errors import TamsError
 from tams.runtime.signals import handled_by
 
@@ -19,7 +19,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=f"tams {version('tams-uda')}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (adapt, refine, predict, use, report, export, experiments):
+    for module in (adapt, refine, predict, check, use, report, export, experiments):
         module.add_commands(commands)
     words = sys.argv[1:] if arguments is None else arguments
     # Only a command's own parser can take flags between its positional arguments.
@@ -29,7 +29,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # a pipe's encoding may lack a class name's letters
     try:
         with handled_by(signal.default_int_handler):
-            options.command(options)
+            return options.command(options) or 0
     except TamsError as error:
         return _fail(str(error), error.exit_status)
     except KeyboardInterrupt:
@@ -47,7 +47,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         ):
             raise
         return _fail("Memory ran out. Continue a run with --resume --splits 4, or lower --image-size.", 1)
-    return 0
 
 
 def _fail(message: str, status: int) -> int:

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import replace
@@ -13,6 +13,7 @@ from tams.cli.flags import add_command, add_model
 from tams.runtime.outputs import output_file, writing
 
 if TYPE_CHECKING:
+    from tams.data.streams import Images
     from tams.inference.prediction_files import Prediction
 
 STANDARD_STREAM = "-"
@@ -22,9 +23,7 @@ LONGEST_LINE = 2**16
 def add_commands(commands: Any) -> None:
     parser = add_command(commands, "predict", predict)
     add_model(parser)
-    parser.add_argument(
-        "images", nargs="+", metavar="IMAGES", help="files, folders or lists; - reads paths from standard input"
-    )
+    add_images(parser)
     parser.add_argument("--out", default=STANDARD_STREAM, metavar="FILE", help="[standard output]")
     parser.add_argument("--format", choices=("csv", "jsonl"), help="[by FILE's extension, or else csv]")
     parser.add_argument("--overwrite", action="store_true", help="replace FILE even if it holds something else")
@@ -37,6 +36,16 @@ def add_commands(commands: Any) -> None:
         metavar="P",
         help="leave the label empty below this, such as 0.8",
     )
+
+
+def add_images(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "images", nargs="+", metavar="IMAGES", help="files, folders or lists; - reads paths from standard input"
+    )
+
+
+def images_in(options: Namespace) -> list["Images"]:
+    return [_paths_from_stdin() if name == STANDARD_STREAM else name for name in options.images]
 
 
 def predict(options: Namespace) -> None:
@@ -54,7 +63,7 @@ def predict(options: Namespace) -> None:
     model = tams.load(options.run, options.device, options.precision)
     columns = Columns(model.classes if options.probabilities else (), min(options.top or 0, len(model.classes)))
     as_json = options.format == "jsonl" if options.format else options.out.lower().endswith(JSON_SUFFIXES)
-    images = [_paths_from_stdin() if name == STANDARD_STREAM else name for name in options.images]
+    images = images_in(options)
 
     # Rows on a terminal are their own sign of progress.
     results = _Results(

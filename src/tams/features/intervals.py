@@ -11,7 +11,7 @@ TAIL = 0.05
 FEWEST = 5
 
 
-def binomial_interval(right: int, images: int) -> tuple[float, float]:
+def binomial_interval(right: float, images: int) -> tuple[float, float]:
     """Clopper and Pearson's. Wilson's is narrower, but holds 90% only on average."""
     low = betaincinv(right, images - right + 1, TAIL) if right else 0.0
     high = betaincinv(right + 1, images - right, 1 - TAIL) if right < images else 1.0

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,9 @@ from torch import Tensor
 
 from tams.data import Domain, ImageRef, LabelledSet, UnreadableImage, read_labelled, write_csv
 from tams.data.streams import Images, ready_together
+from tams.features.drift import DriftDetector
+from tams.features.linear import Head
+from tams.inference.checking import Check, check_images, detector_for
 from tams.inference.prediction_files import Columns, Prediction
 from tams.inference.scores import Scores, score
 from tams.models.folder import SavedModel, load_model, short_digest
@@ -29,6 +33,7 @@ class Classifier:
         self.labelled_digests = saved.labelled_digests
         self.source_digests = saved.source_digests
         self.intensity = saved.intensity
+        self.reference = saved.reference
         self.hardware = hardware
 
     @classmethod
@@ -77,12 +82,21 @@ class Classifier:
         best = torch.cat([self._probabilities(pixels) for pixels in self._readable([unseen.images.refs])]).max(1)
         return score(best.indices.numpy(), best.values.numpy(), unseen.labels, self.classes)
 
+    def check(self, *images: Images) -> Check:
+        """Whether these images have drifted from the run's target. Unreadable ones are skipped."""
+        embed = partial(features_of, self.network, hardware=self.hardware)
+        return check_images(self._detector, self.classes, self._batches(ready_together(images)), embed)
+
     def unseen(self, data: LabelledSet) -> LabelledSet:
         """The images whose labels the model was not given, which alone may be scored."""
         rows = [row for row, digest in enumerate(data.images.digests) if digest not in self.labelled_digests]
         if not rows:
             raise InputError("The model was trained on every one of these images, through --labelled-target.")
         return data.subset(rows)
+
+    @cached_property
+    def _detector(self) -> DriftDetector:
+        return detector_for(self.reference, Head.of(self.network.head))
 
     def _probabilities(self, pixels: np.ndarray) -> Tensor:
         features = features_of(self.network, pixels, self.hardware)

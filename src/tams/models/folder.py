@@ -6,12 +6,14 @@ import os
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import timm
+import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from timm.models._hub import save_for_hf
+from torch import Tensor
 
 from tams.models.backbones import library_of, wrap
 from tams.models.network import Network
@@ -23,6 +25,14 @@ from tams.runtime.intensity import FORMAT_1, Intensity, Scale, intensity_as_json
 from tams.runtime.tensor_files import save_tensors
 
 CARD, CONFIG, WEIGHTS, GATE = "tams.json", "config.json", "model.safetensors", "gate.safetensors"
+REFERENCE = "reference.safetensors"
+
+
+class Reference(NamedTuple):
+    """What `check` compares new images with."""
+
+    features: Tensor  # of a random sample of the target
+    accuracy: tuple[float, float, float]  # the run's estimate, and the ends of its range
 
 
 @dataclass
@@ -32,6 +42,7 @@ class SavedModel:
     labelled_digests: frozenset[str] = frozenset()  # target images whose labels it was trained on
     intensity: Intensity = None
     source_digests: frozenset[str] = frozenset()  # each a `short_digest`
+    reference: Reference | None = None
 
 
 def short_digest(digest: str) -> str:
@@ -63,6 +74,10 @@ def save_model(saved: SavedModel, folder: Path) -> None:
     if isinstance(network, Transformer) and network.gated and network.patch_discriminator is not None:
         save_tensors(folder / GATE, network.patch_discriminator.state_dict())
         files.append(GATE)
+    if saved.reference is not None:
+        features, accuracy = saved.reference
+        save_tensors(folder / REFERENCE, {"features": features.half(), "accuracy": torch.tensor(accuracy)})
+        files.append(REFERENCE)
     card = {
         "format_version": MODEL_FORMAT,
         "classes": saved.classes,
@@ -99,7 +114,9 @@ def load_model(run_or_model: str | os.PathLike[str]) -> SavedModel:
     try:
         card = json.loads((folder / CARD).read_bytes())
         check_version(card["format_version"], MODEL_FORMAT, folder)
-        for name in [CONFIG, WEIGHTS] + [GATE] * (GATE in card["sha256"]):
+        # Only `check` needs the reference, so it may have been left behind.
+        has_reference = REFERENCE in card["sha256"] and (folder / REFERENCE).exists()
+        for name in [CONFIG, WEIGHTS] + [GATE] * (GATE in card["sha256"]) + [REFERENCE] * has_reference:
             if _digest(folder / name) != card["sha256"][name]:
                 raise ValueError(f"{name} has changed since it was saved")
         model: Any = timm.create_model(f"local-dir:{folder}", pretrained=False)
@@ -114,13 +131,18 @@ def load_model(run_or_model: str | os.PathLike[str]) -> SavedModel:
         if card["format_version"] == 1:
             card |= {"intensity": FORMAT_1, "source_digests": []}
         labelled, source = frozenset(card["labelled_digests"]), frozenset(card["source_digests"])
-        return SavedModel(
-            network.eval(), card["classes"], labelled, intensity_from_json(card["intensity"]), source
-        )
+        intensity = intensity_from_json(card["intensity"])
+        reference = _load_reference(folder / REFERENCE) if has_reference else None
+        return SavedModel(network.eval(), card["classes"], labelled, intensity, source, reference)
     except InputError:
         raise
     except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
         raise InputError(f"The model in {folder} is damaged ({error}). Copy it again.") from None
+
+
+def _load_reference(path: Path) -> Reference:
+    saved = load_file(path)
+    return Reference(saved["features"].float(), tuple(saved["accuracy"].tolist()))
 
 
 def _digest(path: Path) -> str:

@@ -1,7 +1,7 @@
 """What a finished run's folder holds."""
 
 import platform
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
 from typing import Any
 
@@ -21,6 +21,7 @@ from tams.pipeline.splits import Inputs, Splits
 from tams.review.sheet import write_review
 from tams.runs.evidence import MOST_IMAGES, Evidence
 from tams.runs.folder import RunFolder
+from tams.runs.reference import reference_of
 from tams.runtime import processes
 from tams.runtime.intensity import intensity_as_json
 from tams.terms import MaskedReconstruction
@@ -41,7 +42,9 @@ def write_run(
 ) -> None:
     """`labelled` are the digests of the target images whose labels the model has been given."""
     target, found = inputs.target, outcome.predictions
-    save_model(model_of(outcome.network, inputs, labelled), folder.path / "model")
+    evidence, summary = _evidence(outcome, inputs, splits), _summary(outcome, inputs, splits)
+    saved = replace(model_of(outcome.network, inputs, labelled), reference=reference_of(evidence, summary))
+    save_model(saved, folder.path / "model")
     rows = [
         Prediction(name, splits.classes[label], confidence)
         for name, label, confidence in zip(
@@ -51,11 +54,10 @@ def write_run(
     unread = [Prediction(file.path, None, None) for file in target.skipped]
     write_predictions(folder.path / "predictions.csv", sorted(rows + unread, key=by_path))
 
-    evidence = _evidence(outcome, inputs, splits)
     sample = splits.labelled.subset(splits.head_rows()[: len(evidence.source_labels)])
     write_review(folder.path, evidence, splits.classes, labelled, target, sample)
     evidence.save(folder.path / "evidence")
-    folder.finish(_summary(outcome, inputs, splits))
+    folder.finish(summary)
 
 
 def _evidence(outcome: Outcome, inputs: Inputs, splits: Splits) -> Evidence:

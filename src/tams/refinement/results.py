@@ -24,6 +24,7 @@ from tams.review.reading import none_names
 from tams.review.sheet import write_review
 from tams.runs.answers import NONE, Answers
 from tams.runs.evidence import Evidence
+from tams.runs.reference import reference_of
 from tams.runs.run import Run
 from tams.runtime.errors import InputError
 from tams.runtime.files import write_text
@@ -99,7 +100,7 @@ def write_run(
     except FileExistsError:
         raise InputError(f"Another process is writing to {folder}. Choose another --out.") from None
     try:
-        save_model(saved, folder / "model")
+        save_model(replace(saved, reference=reference_of(evidence, summary)), folder / "model")
         evidence.save(folder / "evidence")
         answers.save(folder / "evidence")
         for name in COPIED:
