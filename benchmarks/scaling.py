@@ -1,4 +1,4 @@
-"""Time and memory of the stages after embedding, as images or classes grow tenfold: `python -m benchmarks.scaling`.
+"""Time and memory after embedding, as images or classes grow tenfold: `python -m benchmarks.scaling`.
 
 The embeddings are generated: Gaussian classes as wide as DINOv2-S's features, and a shifted target.
 """
