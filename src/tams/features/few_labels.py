@@ -59,12 +59,10 @@ class FewLabels:
         """
         wrong = (self.predictions[:, rows] != labels).sum(1)
         rates = torch.linspace(0.005, 1 - 1 / self.classes, 100)[:, None]
-        likelihood = (
-            wrong * (rates / (self.classes - 1)).log() + (len(rows) - wrong) * (1 - rates).log()
-        ).logsumexp(0)
-        prior = torch.full_like(likelihood, (1 - PREFERENCE) / max(len(wrong) - 1, 1))
+        at_each_rate = wrong * (rates / (self.classes - 1)).log() + (len(rows) - wrong) * (1 - rates).log()
+        prior = torch.full(wrong.shape, (1 - PREFERENCE) / max(len(wrong) - 1, 1))
         prior[0] = PREFERENCE
-        return (likelihood + prior.log()).softmax(0)
+        return (at_each_rate.logsumexp(0) + prior.log()).softmax(0)
 
     def spread(self, rows: Tensor, labels: Tensor) -> Tensor:
         """Probabilities, by Gaussian process regression on one-hot labels around a candidate's output.
