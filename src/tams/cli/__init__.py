@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 
 from tams.cli import adapt, check, experiments, export, predict, refine, report, use
+from tams.cli.startup import import_work
 from tams.runtime.errors import TamsError
 from tams.runtime.signals import handled_by
 
@@ -29,6 +30,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # a pipe's encoding may lack a class name's letters
     try:
         with handled_by(signal.default_int_handler):
+            import_work(words[0])
             return options.command(options) or 0
     except TamsError as error:
         return _fail(str(error), error.exit_status)
