@@ -12,7 +12,7 @@ from benchmarks import gpu, machine, sizes
 from benchmarks.bench import Bench
 from tams.runtime.hardware import Hardware
 
-SECTIONS = ("step", "dann", "embedding", "adapt", "predict", "exports", "startup", "scale")
+SECTIONS = ("step", "dann", "embedding", "adapt", "predict", "commands", "exports", "startup", "scale")
 
 
 def main() -> None:

@@ -73,6 +73,10 @@ class Bench:
         return images.write_domain(self.scratch / "target", self.sizes.task_images, (400, 300), seed=1)
 
     @cached_property
+    def thumbnails(self) -> Path:
+        return images.write_domain(self.scratch / "thumbnails", self.sizes.thumbnails, (128, 96), seed=2)
+
+    @cached_property
     def model(self) -> Path:
         """A model folder, which stock timm loads too."""
         if self.run is not None:

@@ -35,11 +35,11 @@ def seconds_each(work: Callable[[], object], device: torch.device, times: int, w
     return seconds(repeat, device) / times
 
 
-def python(*arguments: object) -> tuple[float, str]:
-    """The time and the output of a whole Python process."""
+def python(*arguments: object, also_fine: int = 0) -> tuple[float, str]:
+    """The time and the output of a whole Python process, which has to end with status 0 or `also_fine`."""
     started = time.perf_counter()
     done = subprocess.run([sys.executable, *map(str, arguments)], cwd=ROOT, capture_output=True, text=True)
-    if done.returncode:
+    if done.returncode not in (0, also_fine):
         raise RuntimeError(f"{' '.join(done.args)} failed:\n{done.stderr}")
     return time.perf_counter() - started, done.stdout
 

@@ -23,6 +23,7 @@ class Sizes:
 
     paper: Backbone = Backbone("vit_base_patch16_224.augreg_in21k", 224)
     default: Backbone = Backbone("vit_small_patch14_reg4_dinov2.lvd142m", 168)
+    small: Backbone = Backbone(default.name, 70)
     paper_batch: int = 8
     default_batch: int = 16
     paper_steps: int = 1
@@ -32,7 +33,7 @@ class Sizes:
     task_images: int = 192  # in each domain
     adapt_steps: int = 10
     check_steps: int = 60
-    thumbnails: int = 1500
+    thumbnails: int = 2000
     photographs: int = 200
     photograph_size: tuple[int, int] = (4000, 3000)
     export_images: int = 48
@@ -56,6 +57,7 @@ GPU = Sizes(
 SMOKE = Sizes(
     paper=TINY,
     default=TINY,
+    small=TINY,
     paper_batch=4,
     default_batch=4,
     steps=2,
