@@ -1,9 +1,11 @@
 """The Python interface. Each function imports what it needs, so `import tams` does not load torch."""
 
 import os
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from tams.runtime.errors import InputError
+from tams.runtime.outputs import unused_folder
 
 if TYPE_CHECKING:
     from tams.data import Domain
@@ -20,16 +22,19 @@ StrPath = str | os.PathLike[str]
 
 def adapt(
     *domains: "Domain",
-    out: StrPath,
+    out: StrPath | None = None,
     config: StrPath | None = None,
     resume: bool = False,
     labelled_target: "Domain | None" = None,
+    also_target: "StrPath | Sequence[Domain]" = (),
     **settings: Any,
 ) -> "Run":
     """Adapt a classifier from one or more labelled sources to the last domain, the unlabelled target.
 
     A domain is a folder, a list file, a sequence of paths or images, or a map-style data set. `settings`
-    are the command's flags, as declared in `tams.Settings`; they win over the YAML file `config`.
+    are the command's flags, as declared in `tams.Settings`; they win over the YAML file `config`. `init` may
+    also be a timm module or a state dict. `also_target` lists further targets. Without `out`, the run gets a new
+    folder in `runs/`.
     """
     from tams.config.given import RepeatedFlag, given_settings
 
@@ -37,11 +42,21 @@ def adapt(
         raise InputError("Give a labelled source and an unlabelled target.")
     if isinstance(labelled_target, str | os.PathLike | RepeatedFlag):
         settings["labelled_target"], labelled_target = labelled_target, None
+    if out is None and (resume or "RANK" in os.environ):
+        raise InputError("Give `out`, so that the run can be resumed, or shared by several processes.")
+    for name in ("init", "teacher"):
+        if isinstance(model := settings.get(name), Mapping) or hasattr(model, "state_dict"):
+            from tams.models.foreign import stored
+
+            settings[name] = stored(settings[name])
     given = given_settings(settings, config)
 
     from tams.pipeline.job import run_job
+    from tams.pipeline.several_targets import as_domains
 
-    return run_job(domains[:-1], domains[-1], labelled_target, out, given, resume, _report)
+    sources, target, others = domains[:-1], domains[-1], as_domains(also_target)
+    out = unused_folder("adapt") if out is None else out
+    return run_job(sources, target, labelled_target, out, given, resume, _report, other_targets=others)
 
 
 def _report(run: "Run", inputs: "Inputs", device: str) -> None:
@@ -53,7 +68,7 @@ def _report(run: "Run", inputs: "Inputs", device: str) -> None:
 def refine(
     run: StrPath,
     *labels: "Domain",
-    out: StrPath,
+    out: StrPath | None = None,
     steps: int = 0,
     random: bool = False,
     target: "Domain | None" = None,
@@ -68,6 +83,7 @@ def refine(
     from tams.refinement.job import refine_run
     from tams.runs.run import Run
 
+    out = unused_folder("refine") if out is None else out
     refined = refine_run(Run(run), labels, out, steps, random, target, device)
     if report:
         from tams.report.page import write_report

@@ -18,6 +18,13 @@ def add_commands(commands: Any) -> None:
         "domains", nargs="+", metavar="SOURCE... TARGET", help="folders or lists; TARGET needs no labels"
     )
     parser.add_argument("--out", required=True, metavar="RUN", help="a new folder for the model and predictions")
+    parser.add_argument(
+        "--also-target",
+        action="append",
+        default=[],
+        metavar="TARGET",
+        help="a further target, which gets results of its own; may be repeated",
+    )
     parser.add_argument("--resume", action="store_true", help="continue the run in RUN, if there is one")
     add_settings(parser)
 
@@ -31,10 +38,17 @@ def demo(options: Namespace) -> None:
 
 def adapt(options: Namespace) -> None:
     """Train on labelled SOURCE images and unlabelled TARGET images, and predict the target."""
-    run = tams.adapt(*options.domains, out=options.out, resume=options.resume, **settings_in(options))
+    run = tams.adapt(
+        *options.domains,
+        out=options.out,
+        resume=options.resume,
+        also_target=options.also_target,
+        **settings_in(options),
+    )
     if os.environ.get("RANK", "0") != "0":
         return
     from tams.runs.headline import headline, next_step
+    from tams.runs.targets import targets_in_words
     from tams.runs.worries import worries
     from tams.runtime.console import say
 
@@ -43,6 +57,8 @@ def adapt(options: Namespace) -> None:
     print(f"Kept the {summary['kept']}: {summary['kept_because']}.")
     print(f"Estimated accuracy on the target: {run.estimated_accuracy:.0%} (likely {low:.0%} to {high:.0%})")
     print(f"Verdict: {headline(run.verdict, measured=False)} {next_step(run.verdict)}")
+    for line in targets_in_words(summary):
+        print(line)
     said_already = {*summary["warnings"], *summary.get("data_notes", ())}
     for worry in worries(run):
         if worry not in said_already:

@@ -3,7 +3,6 @@
 The handwritten digits are the UCI set of E. Alpaydin and C. Kaynak (1998).
 """
 
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ from sklearn.datasets import load_digits
 
 from tams.api import adapt
 from tams.runtime.console import say
-from tams.runtime.outputs import output_folder
+from tams.runtime.outputs import output_folder, unused_folder
 
 FONTS = ("DejaVuSans*.ttf", "DejaVuSerif*.ttf", "STIXGeneral*.ttf", "cm[rbst]*10.ttf")
 # These match the patterns, but hold symbols in place of digits.
@@ -24,8 +23,7 @@ HANDWRITTEN = 1000
 
 
 def run_demo(out: str | None = None, **settings: Any) -> str:
-    names = (Path("runs", f"demo-{number}") for number in count(1))
-    folder = output_folder(out or next(name for name in names if not name.exists()))
+    folder = output_folder(out or unused_folder("demo"))
     say(f"Drawing printed and handwritten digits in {folder}")
     draw_printed(folder / "printed")
     truth = save_handwritten(folder / "handwritten")

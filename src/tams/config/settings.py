@@ -16,6 +16,12 @@ def _seconds(value: Any) -> Any:
     return sum(float(count) * {"h": 3600, "m": 60, "s": 1}[unit[0]] for count, unit in re.findall(part, text))
 
 
+def _names(value: Any) -> Any:
+    """One text, such as `cat,dog`, lists several names."""
+    one = value[0] if isinstance(value, list | tuple) and len(value) == 1 else value
+    return [name.strip() for name in one.split(",")] if isinstance(one, str) else value
+
+
 Seconds = Annotated[float, BeforeValidator(_seconds)]
 Precision = Literal["auto", "float32", "bfloat16"]
 Regime = Literal["frozen", "light", "full"]
@@ -42,12 +48,26 @@ class Settings(BaseModel):
     )
     time: Seconds | None = _setting(None, "fit the whole run into this time, such as 20m", gt=0)
     seed: int = _setting(0, "seed of every random choice", ge=0, lt=2**32)
-    init: str | None = _setting(None, "start from this saved run or model")
+    init: str | None = _setting(
+        None, "start from this saved run, or your own timm folder, hf-hub:OWNER/NAME or file of weights"
+    )
+    teacher: str | None = _setting(None, "start from any classifier's predictions on the target, as FILE.csv")
     labelled_target: str | tuple[str, ...] | None = _setting(
         None, "a few labelled target images, left out of every score; may be repeated"
     )
     flip: bool | None = _setting(None, "mirror images at random; by default unless the regime is full")
     colour: bool | None = _setting(None, "change colours at random; by default unless colour carries the class")
+
+    # The model that a run starts from
+    classes: tuple[str, ...] | None = _setting(None, "the classes of your own model, in the order of its outputs")
+    architecture: str | None = _setting(None, "the timm name of a file of weights; by default --backbone")
+    input_size: int | None = _setting(
+        None, "pixels a side that your own model takes; by default --image-size, or its own", ge=2, le=1024
+    )
+    keep_architecture: bool | None = _setting(
+        None, "train the --init model itself, not a new student; by default for a run or a standard transformer"
+    )
+    replay: bool = _setting(True, "keep the labels that the --init run's targets had")
 
     # The machine
     device: str = _setting("auto", "auto, cpu, cuda, cuda:N or mps")
@@ -115,6 +135,13 @@ class Settings(BaseModel):
     weight_decay: float = _setting(0.0, "weight decay", ge=0, le=100)
     warmup: float = _setting(0.1, "share of the steps over which the rate rises from zero", ge=0, le=1)
     clip: float = _setting(1.0, "largest gradient norm", gt=0)
+
+    _split_classes = field_validator("classes", mode="before")(_names)
+
+    @property
+    def learns_from_teacher(self) -> bool:
+        """Without a source, the recipe takes an initial model for its teacher. Other methods do not."""
+        return self.teacher is not None or (self.method == "tams" and self.head == "adapted")
 
     @field_validator("*", mode="before")
     @classmethod

@@ -44,6 +44,8 @@ class Row(NamedTuple):
 class Table:
     rows: list[Row] = field(default_factory=list)
     has_header: bool = False
+    header: list[str] = field(default_factory=list)
+    cells: list[list[str]] = field(default_factory=list)  # of each row, where the file has columns
     notes: list[str] = field(default_factory=list)
     label_notes: list[str] = field(default_factory=list)
     why_unlabelled: str = "Write a class after each path, or fill in a column headed 'label'."
@@ -58,6 +60,7 @@ def read_columns(file: Path, header: list[str], records: Sequence[Record], table
     if not records:
         return
     rows = [cells for _, cells in records]
+    table.header, table.cells = header, rows
     with_images = [i for i, cell in enumerate(rows[0]) if has_image_suffix(cell)]
     path = _column(header, _PATHS + _IDS)
     if path is None or (with_images and path not in with_images):

@@ -43,7 +43,7 @@ def list_domain(domain: Domain) -> Listing:
             f"An array of shape {tuple(getattr(domain, 'shape', ()))} looks like embeddings, one to a row, "
             "and not like an image. Give images; if it is one grey image, pass it inside a list."
         )
-    elif _is_one_image(domain):
+    elif is_one_image(domain):
         listing = _list_items([domain])
     elif hasattr(domain, "__len__") and hasattr(domain, "__getitem__") and not isinstance(domain, Mapping):
         listing = _list_items(domain)
@@ -68,7 +68,7 @@ def _looks_like_embeddings(domain: Any) -> bool:
     return bool((rows[:, 1:] * rows[:, :-1]).sum() < 0.2 * np.square(rows).sum())
 
 
-def _is_one_image(domain: Any) -> bool:
+def is_one_image(domain: Any) -> bool:
     """Arrays and tensors with more dimensions than an image are stacks of images."""
     shape = getattr(domain, "shape", None) if hasattr(domain, "dtype") else None
     if shape is None:

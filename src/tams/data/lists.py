@@ -12,7 +12,7 @@ from tams.data.tables import read_table
 def list_file(file: Path) -> Listing:
     table = read_table(file)
     paths = [row.path for row in table.rows]
-    labels = _tidy([row.label for row in table.rows])
+    labels = tidy_labels([row.label for row in table.rows])
     folders = _class_folders(paths, labels)
     if all(map(is_number, folders.values())) and (table.has_header or len(folders) == 1):
         folders = {}  # `3/a.jpg,5` in a table is someone's correction, not the index of class 3
@@ -28,7 +28,7 @@ def list_file(file: Path) -> Listing:
     return listing
 
 
-def _tidy(labels: list[str]) -> list[str]:
+def tidy_labels(labels: list[str]) -> list[str]:
     """Class names, without the `.0` that tables add to a column of whole numbers with gaps. `1,000` is not 1."""
     distinct = set(labels)
     are_whole = all(re.fullmatch(r"(-?[0-9]+([.,](?!000$)0+)?)?", label) for label in distinct)

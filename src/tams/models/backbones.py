@@ -30,12 +30,15 @@ def create_network(name: str, classes: int, image_size: int | None = None, or_ow
 
     Some families work at one size only. They take it if no size is given, or with `or_own_size`.
     """
-    model = _pretrained(name, classes)
+    model = pretrained_model(name, classes)
     if not isinstance(head := model.get_classifier(), nn.Linear) or head.out_features != classes:
         raise InputError(f"The backbone {name} does not end in one linear layer. Choose a ViT, DINOv2 or ResNet.")
     for parameter in head.parameters():
         nn.init.zeros_(parameter)
+    return sized_network(model, name, image_size, or_own_size)
 
+
+def sized_network(model: Any, name: str, image_size: int | None, or_own_size: bool = False) -> Network:
     own_size = model.pretrained_cfg["input_size"][-1]
     size = image_size or min(own_size, USUAL_SIZE)
     try:
@@ -47,7 +50,7 @@ def create_network(name: str, classes: int, image_size: int | None = None, or_ow
             return _at_size(model, size := own_size)
     except _SIZE_ERRORS as error:
         remedy = "" if size == own_size else f" It was made for {own_size}; drop --image-size."
-        cause = _first_line(error).rstrip(".")
+        cause = first_line(error).rstrip(".")
         raise InputError(f"The backbone {name} cannot be used at {size} pixels: {cause}.{remedy}") from None
 
 
@@ -68,13 +71,14 @@ def _at_size(model: Any, size: int) -> Network:
     return network
 
 
-def _pretrained(name: str, classes: int) -> Any:
+def pretrained_model(name: str, classes: int | None = None) -> Any:
+    """Without `classes` it is someone's classifier: it keeps its head, and may be in PyTorch's own format."""
     folder = user_path(name.removeprefix("local-dir:"))
     if (folder / "config.json").is_file():
         if library_of(folder) == "transformers":
             raise InputError(f"{folder} holds a transformers model. {_NOT_TIMM}")
         # timm would otherwise fall back on a pickle.
-        if not (folder / "model.safetensors").is_file():
+        if classes is not None and not (folder / "model.safetensors").is_file():
             raise InputError(f"The backbone folder {folder} has no model.safetensors.")
         source = f"local-dir:{folder}"
     elif name.startswith("hf-hub:") or timm.is_model(name):
@@ -129,7 +133,7 @@ def _explained(error: BaseException, name: str) -> TamsError:
             return InputError(f"{name} is not a timm model; it may be one for transformers. {_NOT_TIMM}")
         cause = cause.__cause__
     return InputError(
-        f"Cannot load the backbone {name}: {_first_line(error)}\nWithout a network, copy its config.json "
+        f"Cannot load the backbone {name}: {first_line(error)}\nWithout a network, copy its config.json "
         "and model.safetensors from huggingface.co/timm into a folder, and pass --backbone FOLDER."
     )
 
@@ -151,5 +155,5 @@ def _check_same_as_timm(network: Network) -> None:
         raise ValueError("its family is not supported")
 
 
-def _first_line(error: BaseException) -> str:
+def first_line(error: object) -> str:
     return (str(error).strip() or type(error).__name__).splitlines()[0][:200]

@@ -1,5 +1,7 @@
 """The recipe: every stage, in order. docs/recipe.md gives the formulas."""
 
+from functools import partial
+
 from tams.config.settings import Settings
 from tams.features.linear import Head
 from tams.methods import Method
@@ -8,14 +10,17 @@ from tams.models.network import Network
 from tams.pipeline.backbones import Backbones
 from tams.pipeline.budget import Budget
 from tams.pipeline.choosing import choose
+from tams.pipeline.earlier_targets import remembered
 from tams.pipeline.fine_tuning import FineTuning
 from tams.pipeline.finishing import calibrated_network, judge, predict_target
 from tams.pipeline.given_labels import with_given_labels
 from tams.pipeline.phases import rehearse
 from tams.pipeline.planning import make_plan
 from tams.pipeline.setting_up import make_trainer
+from tams.pipeline.several_targets import judged_one_by_one
 from tams.pipeline.splits import Splits
 from tams.pipeline.steps import Schedule
+from tams.pipeline.teacher import with_teachers_say
 from tams.pipeline.warm_start import warm_start
 from tams.pipeline.work import Work
 from tams.pipeline.writing import Outcome
@@ -48,15 +53,24 @@ def adapt(
     frozen, *advice = (backbones.embed_splits(spec, splits) for spec in (plan.student, *plan.advisers))
     start = on_main(lambda: warm_start(plan, splits, frozen, advice, Head.of(pretrained.head), adapts))
 
-    # 3. Fine-tune, and keep the last candidate that has not collapsed. Any target labels correct it.
+    # 3. Fine-tune, and keep the last candidate that has not collapsed.
     plan = schedule.settle(pretrained, hardware, begun=folder.checkpoint.exists())
     folder.record(plan)
     trainer = make_trainer(plan, method, splits, pretrained, start, hardware)
     looks = FineTuning(trainer, folder, budget.deadline_leaving(work.closing)).looks()
-    chosen = choose(looks, trainer, start, plan, splits)
-    choice = on_main(lambda: with_given_labels(chosen, splits)) if splits.labelled_target else chosen
+    choice = choose(looks, trainer, start, plan, splits)
 
-    # 4. Estimate its accuracy, make its confidences say so, and predict.
-    judgement = on_main(lambda: judge(choice, start, splits, adapts, initial is not None))
+    # 4. Correct its head by what else is known: a teacher's predictions, given labels, and earlier targets.
+    judged = partial(judge, adapts=adapts, from_saved_model=initial is not None)
+    if splits.teacher is not None and adapts:
+        choice = on_main(lambda: with_teachers_say(choice, start, splits, judged))
+    if splits.labelled_target:
+        choice = on_main(lambda: with_given_labels(choice, splits))
+    choice, earlier = remembered(choice, splits, plan, backbones, trainer.network)
+
+    # 5. Estimate its accuracy, make its confidences say so, and predict.
+    judgement = on_main(lambda: judged(choice, start, splits))
+    targets = on_main(lambda: judged_one_by_one(judged, choice, start, splits))
     network = calibrated_network(choice.kept, judgement.sharpness, pretrained, trainer.network)
-    return Outcome(network, trainer, choice, judgement, predict_target(network, choice.kept, splits, hardware))
+    predictions = predict_target(network, choice.kept, splits, hardware)
+    return Outcome(network, trainer, choice, judgement, predictions, targets, earlier)

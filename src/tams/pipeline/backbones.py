@@ -1,13 +1,15 @@
 """A run's pretrained networks, each loaded once, and the embeddings that they give."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from torch import Tensor
 
 from tams.data import ImageSet
+from tams.features.linear import Head
 from tams.models.backbones import create_network
+from tams.models.folder import SavedModel
 from tams.models.network import Network
 from tams.pipeline.embedding_cache import EmbeddingCache
 from tams.pipeline.splits import Splits
@@ -64,6 +66,17 @@ class Backbones:
         spec = f"{name}@{network.image_size}"
         self._caches.setdefault(spec, EmbeddingCache(network.to(self.hardware.device), self.hardware))
         return spec
+
+
+def predicted_probabilities(model: SavedModel, images: ImageSet, hardware: Hardware, what: str) -> Tensor:
+    """Through the cache, and on the model's own intensity scale if it has one. Every process has to call this."""
+    if model.intensity is not None:
+        refs = [ref.scaled(model.intensity) for ref in images.refs]
+        images = replace(
+            images, refs=[new if not new.misfit else old for new, old in zip(refs, images.refs, strict=True)]
+        )
+    backbones = Backbones(len(model.classes), hardware, model.network)
+    return Head.of(model.network.head)(backbones.embed(str(backbones.initial), images, what)).softmax(1)
 
 
 def name_and_size(spec: str) -> tuple[str, int | None]:

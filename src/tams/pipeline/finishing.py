@@ -53,8 +53,10 @@ def judge(choice: Choice, start: WarmStart, splits: Splits, adapts: bool, from_s
         if from_saved_model:
             found = found._replace(support=found.support / 2)
         guess = estimate(found, len(splits.classes))
+    elif splits.teacher is not None:  # whose confidence in another domain means nothing
+        found, guess = None, estimate_without_source(kept.logits, splits.teacher, calibrated=False)
     else:
-        found, guess = None, estimate_without_source(kept.logits, baseline.logits)
+        found, guess = None, estimate_without_source(kept.logits, baseline.logits.softmax(1))
     if adapts:
         return Judgement(guess, found, sharpness_for(kept.logits, guess.accuracy))
     # A model that has not trained on the target is not calibrated on it either.

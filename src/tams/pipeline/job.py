@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -10,10 +11,12 @@ from tams.config.presets import usual_preset, with_preset
 from tams.config.settings import Settings
 from tams.data import Domain
 from tams.methods import find_method
-from tams.models.folder import SavedModel, load_model
 from tams.pipeline.adapt import adapt
+from tams.pipeline.earlier_targets import find_again, served_before, with_earlier_labels
 from tams.pipeline.reading import announce, read_inputs
-from tams.pipeline.splits import Inputs, make_splits
+from tams.pipeline.splits import Inputs, Splits, make_splits
+from tams.pipeline.starting import Start, as_init_or_teacher, without_source
+from tams.pipeline.teacher import teacher_probabilities
 from tams.pipeline.writing import write_run
 from tams.runs.folder import RunFolder
 from tams.runs.run import Run
@@ -33,33 +36,39 @@ def run_job(
     resume: bool,
     report: Callable[[Run, Inputs, str], None],
     keep_scales: bool = False,
+    other_targets: Sequence[Domain] = (),
 ) -> Run:
     folder = RunFolder(user_path(out))
     device = Hardware.choose(given.get("device", "auto")).device
     # Training seeds torch's global generator, which is the caller's too.
     generators = torch.random.fork_rng(devices=[device] if device.type == "cuda" else [])
     with processes.joined(device), folder.held(resume), generators, torch.enable_grad():
+        given = as_init_or_teacher(given)
         if processes.on_main(lambda: folder.started):
             settings = folder.resumed_settings(given)
         else:
             settings = with_preset(given, usual_preset(device.type))
+            settings = settings if sources else without_source(settings)
         hardware = Hardware.choose(settings.device, settings.precision)
         settings = settings.model_copy(update={"precision": hardware.precision})
         method = find_method(settings.method)
-        initial = None if settings.init is None else load_model(settings.init)
-        _check(settings, initial, sources)
+        start = Start.of(settings)
+        initial = start.initial
+        _check(settings, start, sources)
 
         labelled = settings.labelled_target if labelled_target is None else labelled_target
-        inputs = read_inputs(
-            sources, target, labelled, initial, processes.on_main(lambda: folder.began_in_format_1), keep_scales
-        )
+        is_old = processes.on_main(lambda: folder.began_in_format_1)
+        named = start.teacher.classes if start.teacher else ()
+        inputs = read_inputs(sources, target, labelled, start.model, is_old, keep_scales, other_targets, named)
         processes.on_main(lambda: folder.begin(settings, inputs.fingerprint()))
         if not processes.on_main(lambda: folder.finished):
+            inputs = replace(inputs, served_before=served_before(settings, next(iter(inputs.members.values()))))
             splits = make_splits(inputs, settings)
             announce(inputs, splits, settings, hardware)
+            splits = _with_predictions(splits, inputs, start, settings, hardware)
             outcome = adapt(splits, settings, method, initial.network if initial else None, hardware, folder)
             given_labels = frozenset(inputs.labelled_target.images.digests if inputs.labelled_target else ())
-            given_labels |= initial.labelled_digests if initial else frozenset()
+            given_labels |= start.model.labelled_digests if start.model else frozenset()
             processes.on_main(lambda: write_run(folder, outcome, inputs, splits, given_labels))
         processes.on_main(folder.tidy)
         if settings.report:
@@ -67,9 +76,22 @@ def run_job(
     return Run(folder.path)
 
 
-def _check(settings: Settings, initial: SavedModel | None, sources: Sequence[Domain]) -> None:
-    if not sources and initial is None:
-        raise InputError("Give a labelled SOURCE and a TARGET, or start from a saved model with --init.")
+def _with_predictions(
+    splits: Splits, inputs: Inputs, start: Start, settings: Settings, hardware: Hardware
+) -> Splits:
+    """The teacher's for the target, and the initial model's for its earlier targets."""
+    if start.teacher is not None:
+        splits = replace(splits, teacher=teacher_probabilities(start.teacher, splits, hardware))
+    if start.initial is not None:
+        earlier = find_again(inputs.served_before, inputs.target, settings.max_images)
+        splits = replace(splits, earlier=with_earlier_labels(earlier, start.initial, hardware))
+    return splits
+
+
+def _check(settings: Settings, start: Start, sources: Sequence[Domain]) -> None:
+    initial = start.initial
+    if not sources and initial is None and start.teacher is None:
+        raise InputError("Give a labelled SOURCE and a TARGET, or start from a model with --init or --teacher.")
     if settings.batch_size % processes.count():
         raise InputError(
             f"--batch-size {settings.batch_size} does not divide among {processes.count()} processes."

@@ -51,7 +51,7 @@ def make_plan(settings: Settings, method: Method, splits: Splits, backbones: Bac
             else _on_frozen_features(settings, regime, tier if adapts else Tier(tier.student), survey, diagnosis)
         )
 
-    advisers = tuple(map(backbones.load, plan.advisers)) if splits.has_source else ()
+    advisers = tuple(map(backbones.load, plan.advisers)) if splits.has_source or plan.learns_from_teacher else ()
     say(f"Plan: {_IN_WORDS[plan.regime]}, with {name} at {plan.image_size} pixels")
     if advisers:
         say(f"Advised by: {', '.join(advisers)}")
@@ -69,12 +69,12 @@ def _on_frozen_features(
             regime, advisers = "frozen", (tier.adviser.spec,)
         elif tier.reserve:
             advisers = (tier.reserve.spec,)
-    if _asks_for_training(settings):
+    if asks_for_training(settings):
         regime = "light"
     return Plan.of(settings, settings.regime or regime, tier.student.name, tier.student.size, advisers=advisers)
 
 
-def _asks_for_training(settings: Settings) -> bool:
+def asks_for_training(settings: Settings) -> bool:
     terms = (
         settings.adversarial_weight,
         settings.reconstruction_weight,

@@ -1,14 +1,17 @@
 """Reading what the user gave, and saying what was found."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from tams.config.settings import Settings
-from tams.data import Domain, ImageSet, findings, read_labelled, read_source, read_target
+from tams.data import Domain, ImageSet, findings, read_labelled, read_source
 from tams.data.names import some
 from tams.data.scaling import agreed_scales
 from tams.models.folder import SavedModel, short_digest
 from tams.models.network import Network
+from tams.pipeline.several_targets import read_targets
 from tams.pipeline.splits import Inputs, Splits
+from tams.pipeline.starting import unnamed_outputs
 from tams.runtime import processes
 from tams.runtime.console import say
 from tams.runtime.errors import InputError
@@ -23,24 +26,34 @@ def read_inputs(
     sources: Sequence[Domain],
     target: Domain,
     labelled_target: Domain | None,
-    initial: SavedModel | None,
+    model: SavedModel | None,
     began_in_format_1: bool = False,
     keep_scales: bool = False,
+    other_targets: Sequence[Domain] = (),
+    teachers_classes: Sequence[str] = (),
 ) -> Inputs:
-    """`keep_scales` is for sets that an earlier run has put on agreed intensity scales."""
+    """`model` is the one that the run starts from.
+
+    `keep_scales` is for sets that an earlier run has put on agreed intensity scales.
+    """
     source = read_source(*sources) if sources else None
-    if initial is not None and source is not None:
-        source = source.matched_to(initial.classes)
-        if absent := sorted(set(initial.classes) - {initial.classes[label] for label in source.labels}):
+    if model is not None and not model.classes:
+        model.classes = unnamed_outputs(model, source.classes if source else [])
+    if model is not None and source is not None:
+        source = source.matched_to(model.classes)
+        if absent := sorted(set(model.classes) - {model.classes[label] for label in source.labels}):
             raise InputError(
-                f"The source has no images of {', '.join(absent[:10])}, which the --init model knows."
+                f"The source has no images of {', '.join(absent[:10])}, which the model that you start from knows."
             )
-    classes = source.classes if source is not None else initial.classes if initial else []
+    classes = source.classes if source is not None else model.classes if model else list(teachers_classes)
+    if len(classes) < 2:
+        raise InputError(f"A classifier needs two classes, and yours has only {some(classes)}. Add --classes.")
     labelled = None if labelled_target is None else read_labelled(labelled_target).matched_to(classes)
-    inputs = Inputs(classes, source, read_target(target), labelled)
+    images, members = read_targets([target, *other_targets])
+    inputs = Inputs(classes, source, images, labelled, members)
     if keep_scales:
         return inputs
-    return _on_agreed_scales(inputs, initial.intensity if initial else None, began_in_format_1)
+    return _on_agreed_scales(inputs, model.intensity if model else None, began_in_format_1)
 
 
 def _on_agreed_scales(inputs: Inputs, earlier: Intensity, began_in_format_1: bool) -> Inputs:
@@ -55,7 +68,9 @@ def _on_agreed_scales(inputs: Inputs, earlier: Intensity, began_in_format_1: boo
                 f"{source.images.skipped[-1].reason}. Convert all images to one unit."
             )
     labelled = None if labelled is None else labelled.rescaled(lambda own: intensity or own)
-    return Inputs(inputs.classes, source, inputs.target.rescaled(lambda _: intensity), labelled)
+    return replace(
+        inputs, source=source, target=inputs.target.rescaled(lambda _: intensity), labelled_target=labelled
+    )
 
 
 def model_of(network: Network, inputs: Inputs, labelled_digests: frozenset[str]) -> SavedModel:
@@ -88,6 +103,8 @@ def announce(inputs: Inputs, splits: Splits, settings: Settings, hardware: Hardw
         sets.insert(0, inputs.source.images)
     say(f"Classes: {some(inputs.classes, MOST_CLASSES_SHOWN)}")
     say(f"Target: {len(inputs.target):,} images")
+    for name, members in inputs.members.items() if len(inputs.members) > 1 else ():
+        say(f"  {name}: {sum(digest in members for digest in inputs.target.digests):,}")
     _describe(inputs.target)
     if inputs.labelled_target is not None:
         say(f"Labelled target: {len(inputs.labelled_target):,} images")

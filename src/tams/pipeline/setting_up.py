@@ -39,7 +39,8 @@ def make_trainer(
         neighbourhood = Neighbourhood(
             first.embeddings.target, start.pseudo_labels, prior, count, start.anchor(plan)
         )
-    return Trainer(network, phases, training_data(splits, plan, network.image_size), plan, hardware, neighbourhood)
+    data = training_data(splits.with_replay() if plan.replay else splits, plan, network.image_size)
+    return Trainer(network, phases, data, plan, hardware, neighbourhood)
 
 
 def training_data(splits: Splits, plan: Plan, image_size: int) -> TrainingData:

@@ -1,7 +1,9 @@
 """The data of one run: what is trained on, what is held out, and what is only predicted."""
 
 import hashlib
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -10,6 +12,7 @@ from torch import Tensor
 from tams.config.settings import Settings
 from tams.data import ImageSet, LabelledSet
 from tams.features.linear import Examples
+from tams.runs.targets import Served
 
 VALIDATION_SHARE, MOST_VALIDATION = 0.1, 150
 # A user's labelled target images are few, and worth more than source images.
@@ -28,10 +31,25 @@ class Inputs:
     source: LabelledSet | None
     target: ImageSet
     labelled_target: LabelledSet | None = None
+    members: dict[str, frozenset[str]] = field(default_factory=dict)  # the hashes in each target, by its name
+    served_before: list[Served] = field(default_factory=list)  # the targets of the --init run
+
+    def served(self) -> list[Served]:
+        """What a later run is not to forget. An image belongs to the latest target that held it."""
+        images, digests = self.target, set(self.target.digests)
+        own = [
+            Served.of(name, images.subset(row for row, digest in enumerate(images.digests) if digest in members))
+            for name, members in self.members.items()
+        ]
+        return [
+            target for target in (*(old.without(digests) for old in self.served_before), *own) if target.digests
+        ]
 
     def fingerprint(self) -> dict[str, dict[str, object]]:
         """Enough to tell, on resuming, which set has changed."""
         prints: dict[str, dict[str, object]] = {"target": _fingerprint(self.target.digests)}
+        if len(self.members) > 1:
+            prints |= {f"target {n}": _fingerprint(sorted(own)) for n, own in enumerate(self.members.values(), 1)}
         for name, data in (("source", self.source), ("labelled target", self.labelled_target)):
             if data is not None:
                 labels = [data.classes[label] for label in data.labels]
@@ -46,6 +64,14 @@ def _fingerprint(lines: list[str]) -> dict[str, object]:
     return {"images": len(lines), "sha256": hashlib.sha256("\n".join(lines).encode()).hexdigest()}
 
 
+class Earlier(NamedTuple):
+    """An earlier target, and the labels that the initial model gives it."""
+
+    name: str
+    images: ImageSet
+    labels: Tensor
+
+
 @dataclass(frozen=True)
 class Splits:
     classes: list[str]
@@ -57,6 +83,9 @@ class Splits:
     validation_labels: Tensor
     target: ImageSet  # the first `max_images` of `whole_target`
     whole_target: ImageSet
+    members: dict[str, frozenset[str]] = field(default_factory=dict)
+    teacher: Tensor | None = None  # its probabilities for `target`
+    earlier: list[Earlier] = field(default_factory=list)
 
     @property
     def has_source(self) -> bool:
@@ -81,6 +110,25 @@ class Splits:
         examples = Examples.balanced(features, self.labels[rows], len(self.classes))
         return examples._replace(weights=examples.weights * self.repeats[rows])
 
+    def rows_by_target(self) -> dict[str, Tensor]:
+        digests = self.target.digests
+        found = {
+            name: [r for r, digest in enumerate(digests) if digest in own] for name, own in self.members.items()
+        }
+        return {name: torch.tensor(rows) for name, rows in found.items() if rows}
+
+    def by_target(self, label: Callable[[Tensor], Tensor]) -> Tensor:
+        """Each target has its own shift, so `label` gives class probabilities for the rows of one at a time."""
+        probabilities = torch.zeros(len(self.target), len(self.classes))
+        for rows in self.rows_by_target().values() or [torch.arange(len(self.target))]:
+            probabilities[rows] = label(rows)
+        return probabilities
+
+    def with_replay(self) -> "Splits":
+        """For training, in which the earlier targets join the source."""
+        images = ImageSet.concat([*(earlier.images for earlier in self.earlier), self.labelled])
+        return replace(self, labelled=images, labels=torch.cat([*(e.labels for e in self.earlier), self.labels]))
+
 
 def make_splits(inputs: Inputs, settings: Settings) -> Splits:
     empty = LabelledSet(ImageSet([], []), np.zeros(0, np.int64), inputs.classes)
@@ -101,6 +149,7 @@ def make_splits(inputs: Inputs, settings: Settings) -> Splits:
         torch.from_numpy(validation.labels),
         inputs.target.subset(range(len(inputs.target))[: settings.max_images]),
         inputs.target,
+        inputs.members,
     )
 
 

@@ -8,6 +8,7 @@ from torch import Tensor
 from tams.config.plan import Plan
 from tams.features.common_space import is_shifted, side_by_side
 from tams.features.linear import Head, fit_probe
+from tams.features.noisy_labels import cleaned_labels
 from tams.features.self_training import adapted_head, label_by_vote, label_with_advice
 from tams.features.support import class_share_of_variance
 from tams.pipeline.backbones import Embeddings
@@ -41,7 +42,7 @@ def warm_start(
     """`adapts` is false for a method that never looks at the target."""
     baseline, c = Candidate("initial model", own_head, frozen), 0.0
     if not splits.has_source:
-        return WarmStart([baseline], advice, c, baseline.logits.softmax(1))
+        return _without_source(plan, splits, baseline, advice)
     source = splits.examples(frozen.source)
     probe, c = fit_probe(source, frozen.validation, splits.validation_labels)
     if plan.init is None:
@@ -52,19 +53,48 @@ def warm_start(
     if not (adapts and plan.head == "adapted" and is_shifted(joint, target)):
         return WarmStart([baseline], advice, c, baseline.logits.softmax(1))
 
-    pairs = [(adviser.source, adviser.target) for adviser in advice]
-    labels = label_with_advice(source, frozen.target, pairs, c, None if plan.init is None else baseline.logits)
+    labels = _pseudo_labels(splits, frozen, advice, c, None if plan.init is None else baseline.logits)
     adapted = Candidate("adapted head", adapted_head(source, frozen.target, labels, c), frozen)
     clusters = plan.regime != "full" or class_share_of_variance(joint) >= CLASSES_ARE_CLUSTERS
     return WarmStart([baseline, adapted], advice, c, labels, clusters)
+
+
+def _without_source(plan: Plan, splits: Splits, baseline: Candidate, advice: Sequence[Embeddings]) -> WarmStart:
+    frozen, own = baseline.embeddings, baseline.logits.softmax(1)
+    if not plan.learns_from_teacher:
+        return WarmStart([baseline], advice, 0.0, own)
+
+    def fitted(name: str, labels: Tensor) -> Candidate:
+        return Candidate(name, adapted_head(splits.examples(frozen.source), frozen.target, labels, 0.0), frozen)
+
+    noisy = own if splits.teacher is None else splits.teacher
+    labels = cleaned_by_target([frozen, *advice], noisy, splits)
+    first = baseline if plan.init else fitted("head that copies the teacher", noisy)
+    return WarmStart([first, fitted("head on the teacher's cleaned labels", labels)], advice, 0.0, labels)
+
+
+def cleaned_by_target(views: Sequence[Embeddings], noisy: Tensor, splits: Splits) -> Tensor:
+    return splits.by_target(lambda rows: cleaned_labels([view.target[rows] for view in views], noisy[rows]))
+
+
+def _pseudo_labels(
+    splits: Splits, own: Embeddings, advice: Sequence[Embeddings], c: float, logits: Tensor | None
+) -> Tensor:
+    def of(rows: Tensor) -> Tensor:
+        pairs = [(adviser.source[: len(own.source)], adviser.target[rows]) for adviser in advice]
+        start = None if logits is None else logits[rows]
+        return label_with_advice(splits.examples(own.source), own.target[rows], pairs, c, start)
+
+    return splits.by_target(of)
 
 
 def with_adapted_head(trained: Candidate, start: WarmStart, plan: Plan, splits: Splits) -> Candidate:
     """Pseudo-label again on a trained model's features, and fit its head to the result."""
     source, target = splits.examples(trained.embeddings.source), trained.embeddings.target
     if start.clusters:
-        pairs = [(adviser.source[: len(source.features)], adviser.target) for adviser in start.advice]
-        labels = label_with_advice(source, target, pairs, start.c, trained.logits)
+        labels = _pseudo_labels(splits, trained.embeddings, start.advice, start.c, trained.logits)
+    elif not splits.has_source and plan.method == "tams" and len(start.candidates) > 1:
+        labels = trained.logits.softmax(1)
     elif plan.align and len(start.candidates) > 1:
         frozen = start.advice[0] if start.advice else start.candidates[0].embeddings
         labels = label_by_vote(splits.examples(frozen.source), frozen.target, target, trained.logits)

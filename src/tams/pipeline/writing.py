@@ -22,6 +22,7 @@ from tams.review.sheet import write_review
 from tams.runs.evidence import MOST_IMAGES, Evidence
 from tams.runs.folder import RunFolder
 from tams.runs.reference import reference_of
+from tams.runs.targets import save_served
 from tams.runtime import processes
 from tams.runtime.intensity import intensity_as_json
 from tams.terms import MaskedReconstruction
@@ -35,6 +36,8 @@ class Outcome:
     choice: Choice
     judgement: Judgement
     predictions: Predictions
+    targets: list[dict[str, Any]]  # results for each, if there are several
+    earlier_targets: list[dict[str, Any]]
 
 
 def write_run(
@@ -57,6 +60,7 @@ def write_run(
     sample = splits.labelled.subset(splits.head_rows()[: len(evidence.source_labels)])
     write_review(folder.path, evidence, splits.classes, labelled, target, sample)
     evidence.save(folder.path / "evidence")
+    save_served(folder.path, inputs.served())
     folder.finish(summary)
 
 
@@ -73,7 +77,7 @@ def _evidence(outcome: Outcome, inputs: Inputs, splits: Splits) -> Evidence:
         source_counts=[0] * classes if source is None else np.bincount(source.labels, minlength=classes).tolist(),
         labels=found.labels,
         confidences=found.confidences,
-        probabilities_before=before.logits[:MOST_IMAGES].softmax(1),
+        probabilities_before=_before(outcome, splits)[:MOST_IMAGES],
         probabilities_after=found.probabilities[:MOST_IMAGES],
         target_before=before.embeddings.target[:MOST_IMAGES],
         target_after=after.embeddings.target[:MOST_IMAGES],
@@ -84,6 +88,12 @@ def _evidence(outcome: Outcome, inputs: Inputs, splits: Splits) -> Evidence:
         candidates={c.name: c.logits[:MOST_IMAGES].argmax(1) for c in outcome.choice.candidates},
         aids={} if after.weights is None else _aids(outcome.network, outcome.trainer),
     )
+
+
+def _before(outcome: Outcome, splits: Splits) -> Tensor:
+    """The probabilities that the run is compared with. Where a teacher gave none, the first head's stand in."""
+    first = outcome.choice.candidates[0].logits.softmax(1)
+    return first if splits.teacher is None else splits.teacher.where(splits.teacher.any(1, keepdim=True), first)
 
 
 def _aids(network: Network, trainer: Trainer) -> dict[str, Tensor]:
@@ -129,8 +139,10 @@ def _summary(outcome: Outcome, inputs: Inputs, splits: Splits) -> dict[str, Any]
         "estimated_accuracy": round(estimate, 4),
         "estimated_accuracy_range": [round(low, 4), round(high, 4)],
         "signals": {} if signals is None else {name: round(value, 4) for name, value in signals._asdict().items()},
-        "changed_predictions": round(1 - accuracy(found.probabilities, choice.candidates[0].logits.argmax(1)), 4),
+        "changed_predictions": round(1 - accuracy(found.probabilities, _before(outcome, splits).argmax(1)), 4),
         "predicted_counts": dict(zip(splits.classes, counts.tolist(), strict=True)),
+        "targets": outcome.targets,
+        "earlier_targets": outcome.earlier_targets,
         "warnings": choice.warnings,
         "data_notes": data_notes(inputs),
         "device": str(outcome.trainer.hardware),

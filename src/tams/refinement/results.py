@@ -26,12 +26,13 @@ from tams.runs.answers import NONE, Answers
 from tams.runs.evidence import Evidence
 from tams.runs.reference import reference_of
 from tams.runs.run import Run
+from tams.runs.targets import TARGETS
 from tams.runtime.errors import InputError
 from tams.runtime.files import write_text
 from tams.runtime.formats import RUN_FORMAT
 
 # These describe the run that was refined, and stay true of it.
-COPIED = ("config.yaml", "metrics.jsonl", "evidence/album.safetensors")
+COPIED = ("config.yaml", "metrics.jsonl", "evidence/album.safetensors", TARGETS)
 CHUNK = 20_000
 
 

@@ -25,7 +25,7 @@ from tams.runtime.files import cache_folder
 from tams.runtime.hardware import Hardware
 
 # The other settings are the first run's. These belong to its backbone, its data or its machine.
-NOT_INHERITED = {"backbone", "time", "labelled_target", "tensorboard"}
+NOT_INHERITED = {"teacher", "keep_architecture", "backbone", "time", "labelled_target", "tensorboard"}
 
 
 def train_further(
@@ -62,7 +62,13 @@ def train_further(
         # A refined head has seen the labels that measure, and would pass them on to the backbone.
         Head(**answers.head).put_in(saved.network.head)
         save_model(saved, Path(scratch, "model"))
-        changes = {"init": scratch, "steps": steps, "device": str(hardware.device), "report": False}
+        changes = {
+            "replay": False,
+            "init": scratch,
+            "steps": steps,
+            "device": str(hardware.device),
+            "report": False,
+        }
         given = given_settings(settings | changes | {"image_size": saved.network.image_size})
         out = Path(scratch, "run")
         further = run_job(

@@ -6,8 +6,8 @@ import torch
 
 from tams.features.linear import Head
 from tams.models.backbones import create_network
-from tams.models.folder import load_model
 from tams.models.network import Network
+from tams.pipeline.starting import is_model, load_start
 from tams.runs.run import Run
 from tams.runtime.errors import InputError
 
@@ -18,17 +18,29 @@ def backbone_changed(run: Run) -> bool:
 
 
 def network_before(run: Run) -> Network:
-    """The source-only model or, with --init, the initial one. It may have to be downloaded again."""
+    """The source-only model, or the one that the run started from. It may have to be downloaded again."""
     settings, head = run.settings, Head(**run.evidence.head_before)
+    if settings.teacher is not None:
+        return _teacher(run).to(run.model.hardware.device)
     if not backbone_changed(run):
         network = copy.deepcopy(run.model.network)
     elif settings.init is None:
         network = create_network(str(settings.backbone), len(run.classes), settings.image_size)
     else:
-        network = load_model(settings.init).network
+        network = load_start(settings.init, settings).network
         if not torch.equal(network.head.weight, head.weight):
             raise InputError(f"{settings.init} no longer holds the model that this run started from.")
     if network.head.weight.shape != head.weight.shape:
         raise InputError(f"{settings.backbone} is no longer the backbone that this run started from.")
     head.put_in(network.head)
     return network.to(run.model.hardware.device).eval()
+
+
+def _teacher(run: Run) -> Network:
+    name = str(run.settings.teacher)
+    if not is_model(name):
+        raise InputError("Only its predictions were given.")
+    model = load_start(name, run.settings)
+    if model.classes not in ([], run.classes) or model.network.head.out_features != len(run.classes):
+        raise InputError(f"{name} no longer has this run's classes.")
+    return model.network.eval()

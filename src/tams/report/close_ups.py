@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from tams.data import decode
 from tams.features.linear import Head
 from tams.models.network import Network
 from tams.models.transformer import Transformer
@@ -55,13 +56,14 @@ def close_ups(run: Run, album: Album) -> CloseUps | None:
 
     with run.model.hardware.autocast():
         for when, (model, labels) in models.items():
-            maps = grad_cam(model, pixels, labels).maps
+            seen = np.stack([decode(image, model.image_size) for image in pixels])
+            maps = grad_cam(model, seen, labels).maps
             made.heat[when] = [
                 (overlay(image, heat), run.classes[label])
                 for image, heat, label in zip(pixels, maps, labels, strict=True)
             ]
             if isinstance(model, Transformer) and (when == "After" or backbone_changed(run)):
-                made.distances[when] = attention_distance(model, pixels[:FOR_DISTANCES])
+                made.distances[when] = attention_distance(model, seen[:FOR_DISTANCES])
         if isinstance(network, Transformer):
             _add_token_pictures(made, run, network, album, rows)
     return made

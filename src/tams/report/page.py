@@ -22,6 +22,7 @@ from tams.report.truth import compare_with_labels, measured_accuracy
 from tams.review.wording import in_words
 from tams.runs.headline import headline, next_step
 from tams.runs.run import Run
+from tams.runs.targets import targets_in_words
 from tams.runs.worries import worries
 from tams.runtime.files import write_text
 
@@ -55,6 +56,7 @@ def _write(run: Run, album: Album, labels: Domain | None, device: str) -> Path:
         "verdict": word,
         "headline": headline(word, measured=bool(measured)),
         "next_step": next_step(word).replace("`", ""),
+        "targets": targets_in_words(run.summary),
         "worries": worries(run),
         "mix": _class_mix(run),
         "galleries": galleries(run, album),

@@ -15,7 +15,7 @@ def target_images(
     """Those of `rows` that can be had, by content: another image may have taken the name of one."""
     rows = list(rows)
     if at_hand is None:
-        found = {e.digest: e.image.scaled(intensity) for e in _readable(evidence.target_paths[r] for r in rows)}
+        found = {e.digest: e.image.scaled(intensity) for e in readable(evidence.target_paths[r] for r in rows)}
     else:
         found = dict(zip(at_hand.digests, at_hand.refs, strict=True))
     return {row: found[digest] for row in rows if (digest := evidence.target_digests[row]) in found}
@@ -31,10 +31,10 @@ def source_images(
     if at_hand is not None:
         return {row: at_hand.refs[row] for row in rows}
     paths = {row: evidence.source_paths[row] for row in rows}
-    found = {entry.image.absolute_path: entry.image for entry in _readable(paths.values())}
+    found = {entry.image.absolute_path: entry.image for entry in readable(paths.values())}
     scales = dict(enumerate(map(intensity_from_json, evidence.source_scales)))
     return {row: found[path].scaled(scales.get(row, intensity)) for row, path in paths.items() if path in found}
 
 
-def _readable(paths: Iterable[str | None]) -> list[Entry]:
+def readable(paths: Iterable[str | None]) -> list[Entry]:
     return check(Listing("the run", [Entry(ImageRef(path, path)) for path in paths if path], "")).entries

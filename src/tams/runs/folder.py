@@ -165,16 +165,20 @@ class RunFolder:
 
 
 def _local_models(settings: Settings) -> dict[str, str]:
-    """A digest for each folder that the run takes weights from."""
+    """A digest for each folder or file that the run takes weights or predictions from."""
     backbones = (re.sub(r"@\d+$", "", spec) for spec in (settings.backbone or "", *(settings.advisers or ())))
-    return {name: digest for name in (settings.init, *backbones) if name and (digest := _model_digest(name))}
+    return {
+        name: digest
+        for name in (settings.init, settings.teacher, *backbones)
+        if name and (digest := _model_digest(name))
+    }
 
 
 def _model_digest(name: str) -> str | None:
     folder = user_path(name.removeprefix("local-dir:"))
     folder = folder / "model" if (folder / "model").is_dir() else folder
     digests = []
-    for path in filter(Path.is_file, (folder / "config.json", folder / "model.safetensors")):
+    for path in filter(Path.is_file, (folder, folder / "config.json", folder / "model.safetensors")):
         with path.open("rb") as file:
             digests.append(hashlib.file_digest(file, "sha256").hexdigest())
     return " ".join(digests) or None

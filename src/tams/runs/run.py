@@ -39,6 +39,12 @@ class Run(os.PathLike[str]):
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r})"
 
+    def _repr_html_(self) -> str:
+        """What a notebook shows."""
+        from tams.runs.notebook import as_html
+
+        return as_html(self)
+
     @property
     def classes(self) -> list[str]:
         return self.summary["classes"]

@@ -7,6 +7,7 @@ import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import IO
 
@@ -33,6 +34,11 @@ def output_file(
     if out.stat().st_size and not overwrite and not is_earlier_output(out):
         raise InputError(f"{out} exists already, and would be lost. Choose another --out, or pass --overwrite.")
     return out
+
+
+def unused_folder(kind: str) -> Path:
+    """For a caller who names none."""
+    return next(path for number in count(1) if not (path := Path("runs", f"{kind}-{number}")).exists())
 
 
 def output_folder(path: StrPath, may_add_to: Callable[[Path], bool] = lambda _: False) -> Path:

@@ -1,0 +1,126 @@
+"""Updating with `--init`, without forgetting: the earlier targets are replayed with the labels that they had."""
+
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from tams.config.plan import Plan
+from tams.config.settings import Settings
+from tams.data import ImageSet
+from tams.data.names import counted
+from tams.features.linear import C_CHOICES, Examples, Head, accuracy, fit_head
+from tams.models.folder import SavedModel, model_folder
+from tams.models.foreign import is_foreign
+from tams.models.network import Network
+from tams.pipeline.backbones import Backbones, predicted_probabilities
+from tams.pipeline.candidates import embed_images, with_weights
+from tams.pipeline.choosing import Choice
+from tams.pipeline.splits import Earlier, Splits
+from tams.review.images import readable
+from tams.runs.targets import Served, load_served
+from tams.runtime import processes
+from tams.runtime.console import say
+from tams.runtime.hardware import Hardware
+
+# Of an earlier target's labels. Its accuracy cannot fall by more than the share that changes.
+TOLERATED = 0.01
+# Each refit weighs the earlier images that still changed so many times more.
+REFITS, EMPHASIS = 4, 4.0
+
+
+def served_before(settings: Settings, main_target: Collection[str]) -> list[Served]:
+    """The `--init` run's targets, without the images that are to be labelled afresh."""
+    if settings.init is None or is_foreign(settings.init):
+        return []
+    run = model_folder(settings.init).absolute().parent
+    if not ((run / "summary.json").is_file() and (run / "evidence").is_dir()):
+        if settings.replay:
+            say("The --init model is not in its run's folder, so it may forget its earlier target unnoticed.")
+        return []
+    return [rest for target in load_served(run) if (rest := target.without(main_target)).digests]
+
+
+def find_again(targets: list[Served], at_hand: ImageSet, most: int | None) -> dict[str, ImageSet]:
+    """A sample of each, by content: where the images were, or among those `at_hand`."""
+    found, given, intensity = {}, dict(zip(at_hand.digests, at_hand.refs, strict=True)), at_hand.refs[0].intensity
+    for number, (name, paths, digests) in enumerate(targets, 1):
+        wanted = list(zip(digests, paths, strict=True))[: most and max(most // len(targets), 1)]
+        refs = given | {entry.digest: entry.image for entry in readable(p for d, p in wanted if d not in given)}
+        refs = {digest: refs[digest].scaled(intensity) for digest, _ in wanted if digest in refs}
+        refs = {digest: ref for digest, ref in refs.items() if not ref.misfit}
+        if refs:
+            found[f"{name} ({number})" if name in found else name] = ImageSet(list(refs.values()), list(refs))
+        if len(refs) < len(dict(wanted)) / 2:
+            say(
+                f"{'Most' if refs else 'The'} images of the earlier target {name} cannot be found, so the "
+                "new model may do worse on them unnoticed. Give them with --also-target."
+            )
+    return found
+
+
+def with_earlier_labels(targets: dict[str, ImageSet], initial: SavedModel, hardware: Hardware) -> list[Earlier]:
+    for name, images in targets.items():
+        say(f"Earlier target: {counted(len(images), 'image')} of {name}")
+    return [
+        Earlier(name, images, predicted_probabilities(initial, images, hardware, "an earlier target").argmax(1))
+        for name, images in targets.items()
+    ]
+
+
+def remembered(
+    choice: Choice, splits: Splits, plan: Plan, backbones: Backbones, trained: Network
+) -> tuple[Choice, list[dict[str, Any]]]:
+    """Check the kept model on each earlier target. If it has forgotten one, its head is fitted to them all."""
+    if not splits.earlier:
+        return choice, []
+    if (weights := choice.kept.weights) is None:
+        features = [backbones.embed(plan.student, e.images, "an earlier target") for e in splits.earlier]
+    else:
+        network, doing = with_weights(trained, weights), "Checking an earlier target"
+        features = [embed_images(network, e.images, backbones.hardware, doing) for e in splits.earlier]
+
+    def changed(head: Head) -> list[float]:
+        return [1 - accuracy(head(x), e.labels) for x, e in zip(features, splits.earlier, strict=True)]
+
+    if plan.replay and max(changed(choice.kept.head)) > TOLERATED:
+        head = processes.on_main(lambda: _head_for_all(choice, splits, torch.cat(features), changed))
+        kept = replace(choice.kept, name=f"{choice.kept.name}, refitted to the earlier targets", head=head)
+        choice = replace(choice, candidates=[*choice.candidates, kept], kept=kept)
+    results: list[dict[str, Any]] = []
+    for earlier, share in zip(splits.earlier, changed(choice.kept.head), strict=True):
+        results.append(
+            {"name": earlier.name, "images": len(earlier.images), "changed_predictions": round(share, 4)}
+        )
+        if share > TOLERATED:
+            say(
+                warning := f"On the earlier target {earlier.name}, {share:.1%} of the labels changed. "
+                "Score it with `tams evaluate` before this model replaces the earlier one."
+            )
+            choice = replace(choice, warnings=[*choice.warnings, warning])
+    return choice, results
+
+
+def _head_for_all(
+    choice: Choice, splits: Splits, features: Tensor, changed: Callable[[Head], list[float]]
+) -> Head:
+    kept, labels = choice.kept, torch.cat([earlier.labels for earlier in splits.earlier])
+    replayed = {digest for earlier in splits.earlier for digest in earlier.images.digests}
+    is_new = torch.tensor([digest not in replayed for digest in splits.target.digests])
+    new = Examples(kept.embeddings.target, _one_hot(kept.logits.argmax(1), splits), is_new.float())
+    others, weights = splits.examples(kept.embeddings.source).joined(new), torch.ones(len(labels))
+    head = None
+    for _ in range(REFITS):
+        head = fit_head(others.joined(Examples(features, _one_hot(labels, splits), weights)), C_CHOICES[-1], head)
+        if max(changed(head)) <= TOLERATED:
+            break
+        weights = torch.where(head(features).argmax(1) == labels, weights, EMPHASIS * weights)
+    assert head is not None
+    return head
+
+
+def _one_hot(labels: Tensor, splits: Splits) -> Tensor:
+    return F.one_hot(labels, len(splits.classes)).float()

@@ -1,0 +1,86 @@
+"""A teacher's predictions on the target, and their vote beside a model that has a source."""
+
+from dataclasses import replace
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from tams.data import ImageSet
+from tams.data.names import counted
+from tams.data.predictions import PredictionTable
+from tams.data.sets import match_classes
+from tams.features.linear import accuracy
+from tams.features.self_training import adapted_head
+from tams.features.temperature import sharpness_for
+from tams.pipeline.backbones import predicted_probabilities
+from tams.pipeline.choosing import Choice
+from tams.pipeline.several_targets import Judge
+from tams.pipeline.splits import Splits
+from tams.pipeline.starting import Teacher
+from tams.pipeline.warm_start import WarmStart, cleaned_by_target
+from tams.runtime.console import say
+from tams.runtime.errors import InputError
+from tams.runtime.hardware import Hardware
+
+# A table that covers less of the target was more likely made for another.
+LEAST_COVERED = 0.5
+# A student that repeats fewer of the labels that it was fitted to lacks the features for them.
+FAITHFUL = 0.9
+# Held-out accuracy beyond chance. Beside such a source, a weak teacher's vote can cost twenty points.
+TELLING_SOURCE = 0.5
+
+
+def teacher_probabilities(teacher: Teacher, splits: Splits, hardware: Hardware) -> Tensor:
+    """For the target's training images. One that the teacher has not labelled has a row of zeros."""
+    if not isinstance(teacher, PredictionTable):
+        meant = match_classes(teacher.classes, {}, splits.classes)
+        if len(set(meant.values())) < teacher.network.head.out_features:
+            raise InputError(
+                "The --teacher model has to name its outputs, and each as a class of the --init model."
+            )
+        own = predicted_probabilities(teacher, splits.target, hardware, "the target")
+        columns = torch.tensor([splits.classes.index(meant[name]) for name in teacher.classes])
+        return torch.zeros(len(own), len(splits.classes)).index_copy(1, columns, own)
+    found = torch.from_numpy(teacher.probabilities(splits.whole_target, splits.classes))
+    _check_coverage(teacher, splits.whole_target, found.any(1))
+    return found[: len(splits.target)]
+
+
+def _check_coverage(table: PredictionTable, target: ImageSet, covered: Tensor) -> None:
+    for note in table.notes:
+        say(note)
+    if missing := (~covered).nonzero()[:, 0].tolist():
+        lack = f"{table.file} has no prediction for {counted(len(missing), 'target image')}"
+        lack += f" of {len(target):,}, such as {target.names[missing[0]]}."
+        if covered.float().mean() < LEAST_COVERED:
+            raise InputError(f"{lack} Its first path is {table.paths[0]}. Was it made for this target?")
+        say(f"{lack} They are labelled by the images that they resemble.")
+
+
+def with_teachers_say(choice: Choice, start: WarmStart, splits: Splits, judge: Judge) -> Choice:
+    """Nothing shows that a teacher is right, so beside a source it votes only if that teaches little."""
+    assert splits.teacher is not None
+    if not splits.has_source:
+        return _checked_for_fidelity(choice, start)
+    judgement = judge(choice, start, splits)
+    if judgement.signals is not None and judgement.signals.source >= TELLING_SOURCE:
+        return choice
+    kept, frozen = choice.kept, (start.candidates[0].embeddings, *start.advice)
+    cleaned = cleaned_by_target(frozen, splits.teacher, splits).clamp_min(1e-6).log()
+    theirs = sharpness_for(cleaned, accuracy(cleaned, splits.teacher.argmax(1))) * cleaned
+    votes = (judgement.sharpness * kept.logits + theirs).argmax(1)
+    source, labels = splits.examples(kept.embeddings.source), F.one_hot(votes, len(splits.classes)).float()
+    head = adapted_head(source, kept.embeddings.target, labels, start.c)
+    voted = replace(kept, name=f"{kept.name}, with the teacher's vote", head=head)
+    return replace(choice, candidates=[*choice.candidates, voted], kept=voted)
+
+
+def _checked_for_fidelity(choice: Choice, start: WarmStart) -> Choice:
+    if (learnt := accuracy(choice.kept.logits, start.pseudo_labels.argmax(1))) >= FAITHFUL:
+        return choice
+    say(
+        warning := f"The new model could learn only {learnt:.0%} of its labels, so it may be worse than your "
+        "classifier. Train it with --steps 200, or give --init with --keep-architecture."
+    )
+    return replace(choice, warnings=[*choice.warnings, warning])
