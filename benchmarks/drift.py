@@ -66,7 +66,7 @@ def pools(run: tams.Run, target: Path, unrelated: Path | None) -> Iterator[Pool]
     others = [path for path in sorted(target.parent.iterdir()) if path.is_dir() and path != target]
 
     def features(images: ImageSet) -> Tensor:
-        return embed(saved, images.refs, images.digests, hardware)
+        return embed(saved, images, hardware)
 
     for folder in (target, *others):
         data = read_labelled(folder).matched_to(run.classes)
