@@ -19,6 +19,7 @@ from tams.data import read_source, write_csv
 
 NAME, SIZE, STEPS, BATCH = "resnet18.a1_in1k", 128, 80, 32
 BACKBONE_RATE, HEAD_RATE = 5e-4, 1e-2
+COLUMNS = ("ResNet-18", "`--init`", "`--teacher`, probabilities", "`--teacher`, labels", "`--keep-architecture`")
 SETTINGS = {"precision": "float32", "report": False, "resume": True}
 
 
@@ -52,7 +53,7 @@ def train_resnet(source: Path, folder: Path) -> None:
 
 
 def scores(out: Path, source: Path, target: Path) -> list[float]:
-    """The ResNet's accuracy, then that of a run from the model, from its probabilities and from its labels."""
+    """The ResNet's accuracy, then a run's from the model, its probabilities and its labels, and with it kept."""
     if not (model := out / source.name).exists():
         train_resnet(source, model)
     task = out / f"{source.name}-{target.name}"
@@ -62,6 +63,7 @@ def scores(out: Path, source: Path, target: Path) -> list[float]:
     for kind, header in (("probabilities", ["path", "label", *classes]), ("labels", ["path", "label"])):
         write_csv(file := task / f"{kind}.csv", header, (row[: len(header)] for row in rows))
         runs.append(tams.adapt(target, teacher=file, out=task / kind, **SETTINGS))
+    runs.append(tams.adapt(target, init=model, keep_architecture=True, out=task / "kept", **SETTINGS))
     truth = [Path(name).parent.name for name in names]
     said = [[row[1] for row in rows], *([run.classes[label] for label in run.evidence.labels] for run in runs)]
     return [100 * accuracy_score(truth, labels) for labels in said]
@@ -72,9 +74,7 @@ def main() -> None:
     parser.add_argument("out", type=Path, help="a folder for the models and runs; finished ones are kept")
     parser.add_argument("tasks", nargs="+", metavar="SOURCE:TARGET")
     options = parser.parse_args()
-    print(
-        "| Task | ResNet-18 | `--init` | `--teacher`, probabilities | `--teacher`, labels |\n|---|" + "---:|" * 4
-    )
+    print(f"| Task | {' | '.join(COLUMNS)} |\n|---|" + "---:|" * len(COLUMNS))
     for source, target in (map(Path, task.split(":")) for task in options.tasks):
         found = " | ".join(f"{score:.1f}" for score in scores(options.out, source, target))
         print(f"| {source.name} → {target.name} | {found} |", flush=True)

@@ -90,6 +90,7 @@ def test_a_teachers_mistakes_are_corrected_without_a_source(tmp_path, pile, froz
     teacher = write_teacher(tmp_path / "old.csv", pile, probabilities=probabilities)
     run = tams.adapt(pile, teacher=teacher, out=tmp_path / "run", **frozen | {"report": probabilities})
     assert before_and_after(run, pile) == pytest.approx((2 / 3, 1))
+    assert run.estimated_accuracy == pytest.approx(5 / 6, abs=1e-3)
     assert run.summary["changed_predictions"] == pytest.approx(1 / 3, abs=1e-3)
     assert tams.evaluate(run, make_domain(tmp_path / "new", 5, shifted=True, seed=4)).accuracy == 1
     assert not probabilities or "against the classifier that you gave" in (run.path / "report.html").read_text()
@@ -100,6 +101,22 @@ def test_a_sure_teacher_with_two_classes_swapped_is_not_called_good(tmp_path, pi
     run = tams.adapt(pile, teacher=teacher, out=tmp_path / "run", **tiny)
     assert (run.summary["steps"], run.verdict) == (4, "unsure")
     assert tams.evaluate(run, pile).accuracy == pytest.approx(1 / 3)
+
+
+def test_a_student_that_cannot_learn_its_labels_says_so(tmp_path, frozen):
+    blank = make_domain(tmp_path / "blank", 50, classes=dict.fromkeys(CLASSES, (128, 128, 128)))
+    first = next(blank.glob("*/*.png"))
+    for path in set(blank.glob("*/*.png")) - {first}:
+        shutil.copyfile(first, path)
+    run = tams.adapt(blank, teacher=write_teacher(tmp_path / "old.csv", blank), out=tmp_path / "run", **frozen)
+    assert "may be worse than your classifier" in run.summary["warnings"][0]
+
+
+def test_a_run_from_a_teacher_can_be_refined(tmp_path, pile, frozen, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run = tams.adapt(pile, teacher=write_teacher(tmp_path / "old.csv", pile), **frozen)
+    refined = tams.refine(run, pile, random=True, report=False)
+    assert refined.path == Path("runs/refine-1") and "Measured accuracy: 100%" in refined._repr_html_()
 
 
 def test_a_teacher_outvotes_a_source_that_tells_nothing(tmp_path, pile, frozen):
@@ -221,6 +238,7 @@ def read(tmp_path, target):
         "path,label,confidence\nblue/0.png,blue,0.8\nred/0.png,,\n",
         "path;Label;confidence\nD:\\data\\blue\\0.png;Blue;0,8\nD:\\data\\green\\0.png;red;1\n",
         ",filename,red,green,blue\n0,blue/0,10%,10%,80%\n",
+        "path,label,blue,green,red\nblue/0.png,bleu,0.8,0.1,0.1\ngreen/0.png,green,0,1,0\n",
         "path,label,confidence,width,height\nblue/0.png,blue,0.8,40,40\n",
         json.dumps(
             {"path": "blue/0.png", "label": None, "probabilities": {"blue": 0.8, "green": 0.1, "red": 0.1}}

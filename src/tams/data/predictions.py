@@ -97,7 +97,7 @@ def read_predictions(file: Path) -> PredictionTable:
     }
     # Numbers that are not headed by the labels' classes are something else, such as sizes.
     named = set(labels) - {""}
-    if len(numeric) > 1 and len(match(named, numeric)) == len(named):
+    if len(numeric) > 1 and (match(named, numeric) or not named):
         guesses = [_every_class(file, row.path, numeric, place) for place, row in enumerate(table.rows)]
         return PredictionTable(file, [row.path for row in table.rows], guesses, list(numeric), table.notes)
     if not named:

@@ -129,7 +129,7 @@ def estimate(found: Signals, classes: int, regression: Regression = FITTED) -> E
     return Estimate(related * middle, related * min(low, middle, (1 + trust) / 2), min(high, (1 + related) / 2))
 
 
-def estimate_without_source(logits: Tensor, initial: Tensor, calibrated: bool = True) -> Estimate:
+def estimate_without_source(logits: Tensor, initial_logits: Tensor) -> Estimate:
     """Nothing is left to check the model against but the one that it started from, so the range is everything."""
-    kept = accuracy(logits, initial.argmax(1)) * (initial.max(1).values.mean().item() if calibrated else 1)
+    kept = accuracy(logits, initial_logits.argmax(1)) * initial_logits.softmax(1).max(1).values.mean().item()
     return Estimate(min(max(kept, 1 / logits.shape[1]), MOST_SKILL), 0.0, 1.0)

@@ -12,6 +12,8 @@ from torch import Tensor
 
 from tams.features.class_prior import effective_classes, perplexity
 from tams.features.diffusion import joined
+from tams.features.estimate import MOST_SKILL, Estimate
+from tams.features.linear import accuracy
 from tams.features.neighbours import Graph, neighbours_for
 from tams.features.pseudo_labels import NEIGHBOURS, SMOOTHING, standardised
 
@@ -50,6 +52,15 @@ def cleaned_labels(views: Sequence[Tensor], noisy: Tensor) -> Tensor:
         return noisy
     class_size = len(noisy) / effective_classes(noisy)
     return noisy.lerp(probabilities, class_size / (class_size + TELLING_SIZE))
+
+
+def estimate_from_teacher(features: Tensor, logits: Tensor, noisy: Tensor) -> Estimate:
+    """A guess, with no source to bound it. An overruled label is a toss-up, and neighbours have to concur."""
+    labels, classes = logits.argmax(1), logits.shape[1]
+    graph = Graph(joined([features]), neighbours_for(len(labels) / classes, NEIGHBOURS))
+    concurring = accuracy(graph.average(F.one_hot(labels, classes).float()), labels)
+    guess = concurring * (1 + accuracy(noisy, labels)) / 2
+    return Estimate(min(max(guess, 1 / classes), MOST_SKILL), 0.0, 1.0)
 
 
 def _contrasts(labels: Tensor) -> Tensor:

@@ -8,6 +8,7 @@ from torch import Tensor
 from tams.data import ImageSet
 from tams.features.common_space import side_by_side
 from tams.features.estimate import Estimate, Signals, estimate, estimate_without_source, signals
+from tams.features.noisy_labels import estimate_from_teacher
 from tams.features.temperature import sharpness_for
 from tams.models.inference import probabilities_of
 from tams.models.network import Network
@@ -53,10 +54,10 @@ def judge(choice: Choice, start: WarmStart, splits: Splits, adapts: bool, from_s
         if from_saved_model:
             found = found._replace(support=found.support / 2)
         guess = estimate(found, len(splits.classes))
-    elif splits.teacher is not None:  # whose confidence in another domain means nothing
-        found, guess = None, estimate_without_source(kept.logits, splits.teacher, calibrated=False)
+    elif splits.teacher is not None:
+        found, guess = None, estimate_from_teacher(kept.embeddings.target, kept.logits, splits.teacher)
     else:
-        found, guess = None, estimate_without_source(kept.logits, baseline.logits.softmax(1))
+        found, guess = None, estimate_without_source(kept.logits, baseline.logits)
     if adapts:
         return Judgement(guess, found, sharpness_for(kept.logits, guess.accuracy))
     # A model that has not trained on the target is not calibrated on it either.
