@@ -29,6 +29,7 @@ def test_the_targets_order_changes_nothing():
     assert forwards.probabilities == pytest.approx(backwards.probabilities[::-1], abs=1e-5)
 
 
+@pytest.mark.filterwarnings("ignore:About .* of the target")
 def test_a_close_target_is_good_and_an_unrelated_one_or_noise_is_not():
     source, labels, target, _ = arrays(shift=0.2)
     assert tams.adapt_features(source, labels, target).verdict == "good"

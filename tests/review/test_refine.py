@@ -79,21 +79,23 @@ def test_rounds_add_up_and_never_ask_again(misled, refined, filled, rows_of, ref
         assert (twice.path / name).read_bytes() == (at_once.path / name).read_bytes()
 
 
-def test_a_given_label_stands_and_none_of_these_is_a_mistake(misled, refined, filled, rows_of, tmp_path, capsys):
+def test_a_given_label_stands_and_none_of_these_becomes_unknown(
+    misled, refined, filled, rows_of, tmp_path, capsys
+):
     rows = rows_of(misled.path / "review.csv")
     odd = "red" if "/blue/" in rows[0]["path"] else "blue"
     labels = filled(misled, 30, {0: odd, 2: "None of these", 5: ""})
     assert main(["refine", str(misled.path), str(labels), "--out", str(tmp_path / "new")]) == 0
     new = tams.Run(tmp_path / "new")
     predicted = {row["path"]: row["label"] for row in rows_of(new.path / "predictions.csv")}
-    assert [predicted[rows[place]["path"]] for place in (0, 2)] == [odd, "none of these"]
+    assert [predicted[rows[place]["path"]] for place in (0, 2)] == [odd, "unknown"]
     measured = new.summary["measured"]
     assert (measured["images"], measured["none_of_these"], measured["unanswered"]) == (9, 1, 1)
     assert measured["right"] <= 8
 
     page = (new.path / "report.html").read_text(encoding="utf-8")
     for text in (capsys.readouterr().out, page):
-        assert "Measured accuracy" in text and "counts as a mistake (1 image)" in text and "would halve" in text
+        assert "Measured accuracy" in text and "counts as a mistake" not in text and "would halve" in text
     assert "Estimated accuracy" not in page
 
 

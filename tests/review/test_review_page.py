@@ -70,8 +70,8 @@ def test_label_by_keyboard_reload_save_and_refine(misled, opened, rows_of, tmp_p
         page.keyboard.press(str(label + 1))
 
     new = tams.refine(misled, saved(page, tmp_path / "labels.csv"), out=tmp_path / "new", report=False)
-    answers = Answers.load(new.path / "evidence")
-    assert [answers.labels.get(row["sha256"]) for row in rows[:19]] == [*truth[:3], NONE, None, *truth[5:18], None]
+    answers, none = Answers.load(new.path / "evidence"), new.classes.index("unknown")
+    assert [answers.labels.get(row["sha256"]) for row in rows[:19]] == [*truth[:3], none, None, *truth[5:18], None]
     assert not {row["sha256"] for row in rows[:18]} & {row["sha256"] for row in rows_of(new.path / "review.csv")}
     assert new.summary["measured"]["images"] == 6
 

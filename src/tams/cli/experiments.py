@@ -7,7 +7,7 @@ from tams.cli.flags import add_command, add_settings, settings_in
 from tams.config.given import given_settings
 from tams.runtime.files import user_path
 
-TARGETS = ("whole", "long-tail", "third", "three", "fifty", "same-domain")
+TARGETS = ("whole", "long-tail", "third", "three", "fifty", "same-domain", "open", "open-drawn")
 STUDIES = ("ablation", "mask-ratio", "mask-strategy", "sensitivity", "attention", "alignment", "grad-cam")
 
 

@@ -55,6 +55,10 @@ class Settings(BaseModel):
     labelled_target: str | tuple[str, ...] | None = _setting(
         None, "a few labelled target images, left out of every score; may be repeated"
     )
+    unknown: bool | None = _setting(
+        None, "answer `unknown` for images of no source class; by default if the --init model does"
+    )
+    expect_unknown: bool = _setting(False, "--unknown for a target known to hold many; finds more, and errs more")
     flip: bool | None = _setting(None, "mirror images at random; by default unless the regime is full")
     colour: bool | None = _setting(None, "change colours at random; by default unless colour carries the class")
 

@@ -10,7 +10,7 @@ from tams.experiments.experiment import Experiment, Trial
 from tams.experiments.layouts import Copy, Layout
 from tams.experiments.peers import PEERS, create_peer
 from tams.experiments.published import PUBLISHED
-from tams.experiments.shifts import Shift, in_classes_of
+from tams.experiments.shifts import OPEN, Shift, in_classes_of
 from tams.experiments.tables import Cell, Results, Table, cost_columns, footnotes, grouped, write_tables
 from tams.methods import METHODS, find_method
 from tams.runtime.console import say
@@ -59,10 +59,12 @@ def run_benchmark(
         shift, end = whole.variant(variant, seed), source if variant == "same-domain" else target
         for method in methods:
             settings: dict[str, Any] = {"method": method}
+            if variant in OPEN:
+                settings["unknown"] = given.get("unknown", True)
             shared: tuple[str, ...] = ()
             if method == "source-only":
                 # Other presets survey the target to make their plan, so each target needs a run of its own.
-                if given.get("preset") == "paper":
+                if given.get("preset") == "paper" and variant not in OPEN:
                     shared = (method, source, "part" if end == source else "whole", f"seed-{seed}")
             elif (layout.title, given.get("preset"), end) == ("Office-31", "paper", "amazon") and end != source:
                 settings["lr"] = given.get("lr") or RATE_TO_AMAZON
@@ -80,12 +82,18 @@ def run_benchmark(
         title = layout.title + ", reversed" * reverse + ("" if variant == "whole" else f", {variant} targets")
         table = Table(title, "Method")
         for method, runs in grouped(part, "method").items():
-            table.rows[method] = _row(runs, layout) | cost_columns(runs, best_by_labels)
+            table.rows[method] = (_open_row(runs) if variant in OPEN else _row(runs, layout)) | cost_columns(
+                runs, best_by_labels
+            )
             if variant == "whole" and not (notes or layout.with_reverses) and method in PUBLISHED:
                 table.rows |= _published(method, layout, pairs, runs, set(pairs) == set(copy.all_tasks()))
         tables += [table] * bool(part)
     if notes:
         notes.append("Figures on this copy are not comparable with published ones.")
+    if set(targets) & set(OPEN):
+        notes.append(
+            "On open targets a task's figure is the harmonic mean of accuracy on known and on unknown images."
+        )
     return write_tables(
         out / "results", tables, footnotes(results, layout.by_class, best_by_labels) + notes, results
     )
@@ -103,6 +111,14 @@ def _row(results: Results, layout: Layout) -> dict[str, Cell]:
         return row | {"Mean": Cell.of(results, lambda record: record.headline)}
     classes = sorted({name for _, record in results for name in record.per_class}) if layout.by_class else []
     return row | {name: _class_cell(results, name) for name in classes}
+
+
+def _open_row(results: Results) -> dict[str, Cell]:
+    tasks = grouped(results, "task") | {"Mean": results}
+    return {task: Cell.of(runs, lambda record: record.harmonic_mean) for task, runs in tasks.items()} | {
+        "Known": Cell.of(results, lambda record: record.known_accuracy),
+        "Unknown": Cell.of(results, lambda record: record.unknown_accuracy),
+    }
 
 
 def _class_cell(results: Results, name: str) -> Cell:

@@ -23,6 +23,9 @@ class Record:
     headline: float | None = None
     accuracy: float | None = None
     mean_class_accuracy: float | None = None
+    known_accuracy: float | None = None  # these three where the target has `unknown` images
+    unknown_accuracy: float | None = None
+    harmonic_mean: float | None = None
     calibration_error: float | None = None
     images: int | None = None
     classes: int | None = None
@@ -67,7 +70,8 @@ def record_of(run: Run, predictions: Predictions, data: LabelledSet, by_class: b
     scores, summary, settings = _score(predictions, data), run.summary, run.settings
     return Record(
         headline=_headline(scores, by_class),
-        **{name: value for name, value in asdict(scores).items() if name != "accuracy_range"},
+        **{name: value for name, value in asdict(scores).items() if name in Record.__dataclass_fields__},
+        **(asdict(scores.open_set) if scores.open_set else {}),
         **{name: summary[name] for name in ("kept", "backbone", "steps", "seconds", "device")},
         image_size=settings.image_size,
         regime=settings.regime,

@@ -15,6 +15,7 @@ from onnxscript import ir
 from PIL import Image
 from torch import Tensor, nn
 
+from tams.data.unknown import unknown_position
 from tams.export.int8 import quantise
 from tams.models.folder import SavedModel
 from tams.models.network import Network
@@ -59,6 +60,8 @@ def write(saved: SavedModel, out: Path, int8: bool) -> None:
     model.metadata_props.update(
         classes=json.dumps(saved.classes), image_size=str(saved.network.image_size), preprocessing=PREPROCESSING
     )
+    if (position := unknown_position(saved.classes)) is not None:
+        model.metadata_props.update(unknown_index=str(position))
     if isinstance(scale := saved.intensity, Scale):
         model.metadata_props.update(intensity_range=json.dumps(scale[:2]), preprocessing=SCALING + PREPROCESSING)
     ir.save(model, out, format="protobuf")

@@ -12,6 +12,7 @@ import torch
 import yaml
 from PIL import Image
 
+from tams.data.unknown import unknown_position
 from tams.models.folder import CONFIG, WEIGHTS, SavedModel
 from tams.models.transformer import Transformer
 from tams.runtime.errors import InputError
@@ -25,7 +26,7 @@ CARD = """\
 # Image classifier for {count} classes
 
 A `{architecture}` that `tams` adapted to a new domain without labels.
-It knows only the classes below, and gives one of them to any image.
+{scope}
 
 ## Use
 
@@ -112,6 +113,9 @@ def _model_card(saved: SavedModel) -> str:
         if scale
         else "Scale 16-bit images to 8 bits.",
         header=yaml.safe_dump(header),
+        scope="It knows only the classes below, and gives one of them to any image."
+        if (position := unknown_position(saved.classes)) is None
+        else f"Its answer `{saved.classes[position]}` is for an image of none of the other classes below.",
         count=len(saved.classes),
         architecture=config["architecture"],
         size=saved.network.image_size,

@@ -1,5 +1,6 @@
 """The recipe's frozen part, on anyone's embeddings."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,10 +10,12 @@ from torch import Tensor
 
 from tams.features.common_space import is_shifted, side_by_side
 from tams.features.diagnosis import probe_skill
-from tams.features.estimate import estimate, signals
+from tams.features.estimate import Estimate, estimate, signals
 from tams.features.linear import C_CHOICES, Examples, Head, fit_head
+from tams.features.open_set import are_many, counting_unknown, doubting, in_words, is_unknown, with_unknown_row
 from tams.features.self_training import adapted_head, label_with_advice
 from tams.features.temperature import sharpness_for
+from tams.features.unknown import unknown_probabilities
 from tams.features.verdict import Verdict, verdict
 from tams.runtime.errors import InputError
 
@@ -37,10 +40,14 @@ class AdaptedFeatures:
         return self.head(_matrix(embeddings, "embeddings", self.head.weight.shape[1])).softmax(1).numpy()
 
 
-def adapt_features(source: Any, labels: Any, target: Any) -> AdaptedFeatures:
+def adapt_features(
+    source: Any, labels: Any, target: Any, unknown: bool = False, expect_unknown: bool = False
+) -> AdaptedFeatures:
     """Adapt a linear classifier from labelled `source` embeddings to unlabelled `target` ones.
 
     Both are arrays of shape (images, width) from one model. `labels` are names or numbers, one a source row.
+    `unknown` adds a last class for rows of none of the source's: "unknown" among names, and -1 among numbers.
+    `expect_unknown` does so for a target that is known to hold many.
     """
     source = _matrix(source, "source")
     target = _matrix(target, "target", source.shape[1])
@@ -58,20 +65,55 @@ def adapt_features(source: Any, labels: Any, target: Any) -> AdaptedFeatures:
     # Rows are put in an order that follows from their contents, so that the caller's order tells nothing.
     shuffled = target[(target.double() @ torch.linspace(1e3, 2e3, target.shape[1]).double()).frac().argsort()]
     examples, c = Examples.balanced(source, torch.from_numpy(numbers), len(classes)), C_CHOICES[0]
-    scaled_source, scaled_target = side_by_side([(source, shuffled)])
-    scaled = examples._replace(features=scaled_source)
-    if is_shifted(scaled, scaled_target):
-        head = adapted_head(examples, shuffled, label_with_advice(examples, shuffled, [], c), c)
-    else:
-        head = fit_head(examples, c)
+    unknown, chances = (
+        unknown or expect_unknown,
+        unknown_probabilities(examples, [(source, shuffled)], expect_unknown),
+    )
+    known = shuffled[~is_unknown(chances)]
+    head = _head(examples, known if unknown else shuffled, c)
 
-    source_accuracy = (1 + probe_skill(examples) * (len(classes) - 1)) / len(classes)
-    found = signals(scaled, scaled_target, shuffled, head(shuffled), source_accuracy)
-    accuracy, low, high = estimate(found, len(classes))
-    head = head.scaled(sharpness_for(head(target), accuracy))
+    if unknown:
+        classes, row = _with_unknown(classes)
+        guess = counting_unknown(_estimate(examples, known, head), chances, answers=True)
+        head = with_unknown_row(head, source, shuffled, chances, row)
+        head = head.scaled(sharpness_for(head(target), guess.accuracy))
+    elif are_many(chances):
+        warnings.warn(f"{in_words(chances)} unknown=True would label them.", stacklevel=2)
+        guess = _estimate(examples, known, head)
+        head = doubting(head.scaled(sharpness_for(head(known), guess.accuracy)), shuffled, chances)
+        guess = counting_unknown(guess, chances, answers=False)
+    else:
+        guess = _estimate(examples, shuffled, head)
+        head = head.scaled(sharpness_for(head(target), guess.accuracy))
+    accuracy, low, high = guess
     return AdaptedFeatures(
         classes, head(target).softmax(1).numpy(), accuracy, (low, high), verdict(low, high), head
     )
+
+
+def _head(source: Examples, target: Tensor, c: float) -> Head:
+    if not is_shifted(*_scaled(source, target)):
+        return fit_head(source, c)
+    return adapted_head(source, target, label_with_advice(source, target, [], c), c)
+
+
+def _estimate(source: Examples, target: Tensor, head: Head) -> Estimate:
+    classes = len(head.bias)
+    source_accuracy = (1 + probe_skill(source) * (classes - 1)) / classes
+    return estimate(signals(*_scaled(source, target), target, head(target), source_accuracy), classes)
+
+
+def _scaled(source: Examples, target: Tensor) -> tuple[Examples, Tensor]:
+    features, target = side_by_side([(source.features, target)])
+    return source._replace(features=features), target
+
+
+def _with_unknown(classes: np.ndarray) -> tuple[np.ndarray, int]:
+    """A source that has the class already keeps it as the answer."""
+    names = classes.tolist()
+    answer = "unknown" if isinstance(names[0], str) else -1
+    names += [answer] * (answer not in names)
+    return np.array(names), names.index(answer)
 
 
 def _matrix(values: Any, name: str, width: int | None = None) -> Tensor:

@@ -89,21 +89,20 @@ class FewLabels:
         probabilities[rows] = given
         return probabilities
 
-    def head(self, rows: Tensor, labels: Tensor, left_out: Sequence[int] = ()) -> Head:
-        """Fitted to the spread labels. `left_out` are rows known to be of no class."""
+    def head(self, rows: Tensor, labels: Tensor) -> Head:
+        """Fitted to the spread labels."""
         images = len(self.features)
         weights = torch.full((images,), min(1.0, 2 * IMAGES_PER_CLASS * self.classes / images))
         weights[rows] *= LABEL_WEIGHT
-        weights[list(left_out)] = 0
         return fit_head(Examples(self.features, self.spread(rows, labels), weights), C)
 
-    def held_out(self, rows: Tensor, labels: Tensor, scored: Tensor, left_out: Sequence[int] = ()) -> Tensor:
+    def held_out(self, rows: Tensor, labels: Tensor, scored: Tensor) -> Tensor:
         """For each of the rows `scored`, its class by a head that did not see its label (cross-validation)."""
         predicted = torch.zeros_like(scored)
         for fold in range(min(FOLDS, len(scored))):
             hidden = scored[fold::FOLDS]
             seen = ~torch.isin(rows, hidden)
-            head = self.head(rows[seen], labels[seen], left_out)
+            head = self.head(rows[seen], labels[seen])
             predicted[fold::FOLDS] = head(self.features[hidden]).argmax(1)
         return predicted
 

@@ -52,8 +52,13 @@ def spread(features: Tensor) -> Tensor:
     return (features - features.mean(0)).square().sum(1).mean().sqrt().maximum(floor)
 
 
-def fit_head(examples: Examples, c: float = C_CHOICES[0], start: Head | None = None) -> Head:
-    """`c` is scikit-learn's C, on features scaled to unit spread so that it suits any backbone."""
+def fit_head(
+    examples: Examples, c: float = C_CHOICES[0], start: Head | None = None, offsets: Tensor | float = 0.0
+) -> Head:
+    """`c` is scikit-learn's C, on features scaled to unit spread so that it suits any backbone.
+
+    `offsets` are fixed logits, to which the head's are added.
+    """
     features, probabilities, weights = examples
     centre, scale = features.mean(0), spread(features)
     # A small constant column keeps the bias as well conditioned as the weights.
@@ -65,7 +70,7 @@ def fit_head(examples: Examples, c: float = C_CHOICES[0], start: Head | None = N
     unit = 100 / weights.sum()
 
     def loss() -> Tensor:
-        log_p = (inputs @ solution.T).log_softmax(1)
+        log_p = (inputs @ solution.T + offsets).log_softmax(1)
         solution.grad = unit * (((log_p.exp() - probabilities) * weights[:, None]).T @ inputs + solution / c)
         return unit * (solution.square().sum() / (2 * c) - (log_p * probabilities).sum(1) @ weights)
 

@@ -10,7 +10,9 @@ import torch
 from torch import Tensor
 
 from tams.data import Domain, ImageRef, LabelledSet, UnreadableImage, read_labelled, write_csv
+from tams.data.names import some
 from tams.data.streams import Images, ready_together
+from tams.data.unknown import UNKNOWN, others_as_unknown
 from tams.features.drift import DriftDetector
 from tams.features.linear import Head
 from tams.inference.checking import Check, check_images, detector_for
@@ -68,7 +70,10 @@ class Classifier:
 
     def evaluate(self, labelled: Domain) -> Scores:
         """Score against true labels, leaving out images whose labels the model was given."""
-        data = read_labelled(labelled).matched_to(self.classes).rescaled(lambda _: self.intensity)
+        data, others = others_as_unknown(read_labelled(labelled), self.classes)
+        data = data.rescaled(lambda _: self.intensity)
+        if others:
+            say(f"Scored as {UNKNOWN}, since the model has no such class: {some(others)}.")
         for note in data.images.notes + [f"Skipped {file.path}: {file.reason}" for file in data.images.skipped]:
             say(note)
         unseen = self.unseen(data)

@@ -2,12 +2,29 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import fmean, harmonic_mean
 
 import numpy as np
 
+from tams.data.unknown import unknown_position
 from tams.features.intervals import binomial_interval
 
 CALIBRATION_BINS = 10
+
+
+@dataclass(frozen=True)
+class OpenSet:
+    """The usual scores of open-set adaptation: OS*, UNK and HOS."""
+
+    known_accuracy: float  # the mean over classes
+    unknown_accuracy: float
+    harmonic_mean: float
+
+    def as_text(self) -> str:
+        return (
+            f"Known classes {self.known_accuracy:.1%}, unknown images {self.unknown_accuracy:.1%}, "
+            f"harmonic mean {self.harmonic_mean:.1%}"
+        )
 
 
 @dataclass(frozen=True)
@@ -23,6 +40,7 @@ class Scores:
     per_class: dict[str, float]
     calibration_error: float
     accuracy_range: tuple[float, float]
+    open_set: OpenSet | None = None  # where some of the images are `unknown`, and some are not
 
     def as_text(self) -> str:
         low, high = self.accuracy_range
@@ -33,6 +51,8 @@ class Scores:
             f"Mean class accuracy {self.mean_class_accuracy:.1%}",
             f"Expected calibration error {self.calibration_error:.3f}",
         ]
+        if self.open_set:
+            lines.append(self.open_set.as_text())
         return "\n".join([*lines, "", *(f"{value:7.1%}  {name}" for name, value in self.per_class.items())])
 
 
@@ -43,4 +63,15 @@ def score(predicted: np.ndarray, confidences: np.ndarray, labels: np.ndarray, cl
     calibration_error = np.abs(np.bincount(bins, confidences - right)).sum() / len(labels)
     mean_class = float(np.mean(list(per_class.values())))
     interval = binomial_interval(int(right.sum()), len(labels))
-    return Scores(float(right.mean()), mean_class, len(labels), per_class, float(calibration_error), interval)
+    open_set = _open_set(per_class, classes)
+    return Scores(
+        float(right.mean()), mean_class, len(labels), per_class, float(calibration_error), interval, open_set
+    )
+
+
+def _open_set(per_class: dict[str, float], classes: Sequence[str]) -> OpenSet | None:
+    if (position := unknown_position(classes)) is None or classes[position] not in per_class or len(per_class) < 2:
+        return None
+    known = fmean(value for name, value in per_class.items() if name != classes[position])
+    unknown = per_class[classes[position]]
+    return OpenSet(known, unknown, float(harmonic_mean([known, unknown])))

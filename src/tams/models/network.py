@@ -66,6 +66,12 @@ class Network(nn.Module):
     def width(self) -> int:
         return self.head.in_features
 
+    def set_head(self, weight: Tensor, bias: Tensor) -> None:
+        """It may have more or fewer classes than before."""
+        head = self.head
+        head.weight, head.bias = (nn.Parameter(part.to(head.weight).clone()) for part in (weight, bias))
+        self.model.num_classes = head.out_features = len(bias)
+
     def normalise(self, images: Tensor) -> Tensor:
         return (images - self.mean) / self.std
 

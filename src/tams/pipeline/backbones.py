@@ -22,6 +22,10 @@ class Embeddings:
     validation: Tensor
     target: Tensor
 
+    def only(self, rows: Tensor) -> "Embeddings":
+        """With these rows of the target."""
+        return Embeddings(self.source, self.validation, self.target[rows])
+
 
 class Backbones:
     """Networks are named `NAME` or `NAME@SIZE`. They are never trained; a copy is."""

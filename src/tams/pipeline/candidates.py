@@ -1,7 +1,7 @@
 """The models that a run may keep. Each is judged, and saved, with the head that it has here."""
 
 import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from torch import Tensor
@@ -30,6 +30,9 @@ class Candidate:
     @property
     def held_out_logits(self) -> Tensor:
         return self.head(self.embeddings.validation)
+
+    def only(self, rows: Tensor) -> "Candidate":
+        return replace(self, embeddings=self.embeddings.only(rows))
 
 
 def embed_images(network: Network, images: ImageSet, hardware: Hardware, doing: str) -> Tensor:

@@ -1,6 +1,7 @@
 """The kept candidate's estimated accuracy, its calibration, and its predictions for the whole target."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -36,6 +37,9 @@ class Predictions:
     confidences: Tensor
 
 
+Judge = Callable[[Choice, WarmStart, Splits], Judgement]
+
+
 def judge(choice: Choice, start: WarmStart, splits: Splits, adapts: bool, from_saved_model: bool) -> Judgement:
     """A saved model may have self-trained on this very target, so its features' support counts for less."""
     kept, baseline, labels = choice.kept, start.candidates[0], splits.validation_labels
@@ -64,10 +68,21 @@ def judge(choice: Choice, start: WarmStart, splits: Splits, adapts: bool, from_s
     return Judgement(guess, found, sharpness_for(kept.held_out_logits, source_accuracy) if len(labels) else 1.0)
 
 
+def judge_rows(judge: Judge, choice: Choice, start: WarmStart, splits: Splits, rows: Tensor) -> Judgement:
+    """As if these rows were the whole target."""
+    source_trained = choice.source_trained and choice.source_trained.only(rows)
+    candidates, advice = [c.only(rows) for c in start.candidates], [part.only(rows) for part in start.advice]
+    return judge(
+        replace(choice, kept=choice.kept.only(rows), source_trained=source_trained),
+        replace(start, candidates=candidates, advice=advice, pseudo_labels=start.pseudo_labels[rows]),
+        splits.only(rows),
+    )
+
+
 def calibrated_network(kept: Candidate, sharpness: float, pretrained: Network, trained: Network) -> Network:
     """The temperature is folded into the head, so that stock timm gives the same probabilities."""
     network = with_weights(pretrained if kept.weights is None else trained, kept.weights)
-    kept.head.scaled(sharpness).put_in(network.head)
+    network.set_head(*kept.head.scaled(sharpness))
     return network
 
 

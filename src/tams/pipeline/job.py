@@ -10,6 +10,7 @@ import torch
 from tams.config.presets import usual_preset, with_preset
 from tams.config.settings import Settings
 from tams.data import Domain
+from tams.data.unknown import unknown_position
 from tams.methods import find_method
 from tams.pipeline.adapt import adapt
 from tams.pipeline.earlier_targets import find_again, served_before, with_earlier_labels
@@ -54,6 +55,9 @@ def run_job(
         method = find_method(settings.method)
         start = Start.of(settings)
         initial = start.initial
+        answers_unknown = start.model is not None and unknown_position(start.model.classes) is not None
+        if settings.unknown is None and (answers_unknown or settings.expect_unknown):
+            settings = settings.model_copy(update={"unknown": True})
         _check(settings, start, sources)
 
         labelled = settings.labelled_target if labelled_target is None else labelled_target
@@ -92,6 +96,12 @@ def _check(settings: Settings, start: Start, sources: Sequence[Domain]) -> None:
     initial = start.initial
     if not sources and initial is None and start.teacher is None:
         raise InputError("Give a labelled SOURCE and a TARGET, or start from a model with --init or --teacher.")
+    classes = start.model.classes if start.model else start.teacher.classes if start.teacher else []
+    if settings.unknown and not sources and unknown_position(classes) is None:
+        raise InputError(
+            '--unknown compares the target with the source. Give SOURCE, or label some images "none of these" '
+            "for `tams refine`."
+        )
     if settings.batch_size % processes.count():
         raise InputError(
             f"--batch-size {settings.batch_size} does not divide among {processes.count()} processes."

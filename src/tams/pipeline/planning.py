@@ -12,6 +12,7 @@ from tams.methods.base import reads_target
 from tams.pipeline.backbones import Backbones, name_and_size
 from tams.pipeline.budget import Budget
 from tams.pipeline.phases import rehearse
+from tams.pipeline.screening import to_survey
 from tams.pipeline.splits import Splits
 from tams.pipeline.survey import AMPLE_SUPPORT, TRAINING_SIZES, Survey
 from tams.pipeline.tiers import affordable_tier, check_time
@@ -42,7 +43,7 @@ def make_plan(settings: Settings, method: Method, splits: Splits, backbones: Bac
     # A run's own config.yaml leaves nothing to survey, nor does the `paper` preset.
     if splits.has_source and any(getattr(settings, setting) is None for setting in _SURVEYED):
         say(f"Surveying both domains with {name} at {size} pixels")
-        survey = Survey(tier.student, splits, backbones)
+        survey = Survey(tier.student, to_survey(splits, settings, tier.student.spec, backbones), backbones)
         diagnosis = survey.diagnose()
         regime = settings.regime or ("frozen" if settings.steps == 0 else survey.regime(diagnosis))
         plan = (
@@ -63,7 +64,12 @@ def _on_frozen_features(
 ) -> Plan:
     advisers: tuple[str, ...] = ()
     in_doubt = diagnosis.support < AMPLE_SUPPORT or settings.regime is not None or settings.preset == "best"
-    if tier.adviser and in_doubt and settings.advisers is None and settings.head == "adapted":
+    if (
+        tier.adviser
+        and (in_doubt or settings.unknown)
+        and settings.advisers is None
+        and settings.head == "adapted"
+    ):
         if survey.is_sound(tier.adviser, diagnosis):
             # Where two families agree, their joint pseudo-labels leave training nothing to add.
             regime, advisers = "frozen", (tier.adviser.spec,)

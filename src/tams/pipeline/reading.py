@@ -7,6 +7,7 @@ from tams.config.settings import Settings
 from tams.data import Domain, ImageSet, findings, read_labelled, read_source
 from tams.data.names import some
 from tams.data.scaling import agreed_scales
+from tams.data.unknown import unknown_position
 from tams.models.folder import SavedModel, short_digest
 from tams.models.network import Network
 from tams.pipeline.several_targets import read_targets
@@ -40,6 +41,9 @@ def read_inputs(
     if model is not None and not model.classes:
         model.classes = unnamed_outputs(model, source.classes if source else [])
     if model is not None and source is not None:
+        present = [source.classes[label] for label in set(source.labels.tolist())]
+        if (row := unknown_position(model.classes)) is not None and unknown_position(present) is None:
+            model.drop_class(row)  # the run learns that answer anew
         source = source.matched_to(model.classes)
         if absent := sorted(set(model.classes) - {model.classes[label] for label in source.labels}):
             raise InputError(

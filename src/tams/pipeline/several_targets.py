@@ -2,27 +2,21 @@
 
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate
 from typing import Any
-
-from torch import Tensor
 
 from tams.data import Domain, ImageSet, read_target
 from tams.data.domains import is_one_image
 from tams.data.formats import has_image_suffix
 from tams.features.verdict import verdict
-from tams.pipeline.backbones import Embeddings
-from tams.pipeline.candidates import Candidate
 from tams.pipeline.choosing import Choice
-from tams.pipeline.finishing import Judgement
+from tams.pipeline.finishing import Judge, judge_rows
 from tams.pipeline.splits import Splits
 from tams.pipeline.warm_start import WarmStart
 from tams.runs.targets import common_folder
 from tams.runtime.errors import InputError
-
-Judge = Callable[[Choice, WarmStart, Splits], Judgement]
 
 
 def as_domains(given: Domain | Sequence[Domain]) -> Sequence[Domain]:
@@ -66,21 +60,7 @@ def judged_one_by_one(judge: Judge, choice: Choice, start: WarmStart, splits: Sp
     """For summary.json. Each is judged as if it had been the only target."""
     results = []
     for name, rows in splits.rows_by_target().items() if len(splits.members) > 1 else ():
-        source_trained = choice.source_trained and _on(choice.source_trained, rows)
-        accuracy, low, high = judge(
-            replace(choice, kept=_on(choice.kept, rows), source_trained=source_trained),
-            replace(
-                start,
-                candidates=[_on(candidate, rows) for candidate in start.candidates],
-                advice=[_of(embeddings, rows) for embeddings in start.advice],
-                pseudo_labels=start.pseudo_labels[rows],
-            ),
-            replace(
-                splits,
-                target=splits.target.subset(rows.tolist()),
-                teacher=None if splits.teacher is None else splits.teacher[rows],
-            ),
-        ).estimate
+        accuracy, low, high = judge_rows(judge, choice, start, splits, rows).estimate
         results.append(
             {
                 "name": name,
@@ -91,11 +71,3 @@ def judged_one_by_one(judge: Judge, choice: Choice, start: WarmStart, splits: Sp
             }
         )
     return results
-
-
-def _of(embeddings: Embeddings, rows: Tensor) -> Embeddings:
-    return replace(embeddings, target=embeddings.target[rows])
-
-
-def _on(candidate: Candidate, rows: Tensor) -> Candidate:
-    return replace(candidate, embeddings=_of(candidate.embeddings, rows))

@@ -86,6 +86,7 @@ class Splits:
     members: dict[str, frozenset[str]] = field(default_factory=dict)
     teacher: Tensor | None = None  # its probabilities for `target`
     earlier: list[Earlier] = field(default_factory=list)
+    unknown: Tensor | None = None  # for `target`, the probability of being of no class
 
     @property
     def has_source(self) -> bool:
@@ -109,6 +110,11 @@ class Splits:
         rows = self.head_rows()[: len(features)]
         examples = Examples.balanced(features, self.labels[rows], len(self.classes))
         return examples._replace(weights=examples.weights * self.repeats[rows])
+
+    def only(self, rows: Tensor) -> "Splits":
+        """With these rows of `target`."""
+        teacher, unknown = (None if values is None else values[rows] for values in (self.teacher, self.unknown))
+        return replace(self, target=self.target.subset(rows.tolist()), teacher=teacher, unknown=unknown)
 
     def rows_by_target(self) -> dict[str, Tensor]:
         digests = self.target.digests

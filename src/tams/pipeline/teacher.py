@@ -15,7 +15,7 @@ from tams.features.self_training import adapted_head
 from tams.features.temperature import sharpness_for
 from tams.pipeline.backbones import predicted_probabilities
 from tams.pipeline.choosing import Choice
-from tams.pipeline.several_targets import Judge
+from tams.pipeline.finishing import Judge
 from tams.pipeline.splits import Splits
 from tams.pipeline.starting import Teacher
 from tams.pipeline.warm_start import WarmStart, cleaned_by_target

@@ -6,6 +6,7 @@ from importlib.metadata import version
 from typing import Any
 
 import numpy as np
+import torch.nn.functional as F
 from torch import Tensor
 
 from tams.features.class_prior import effective_classes
@@ -32,6 +33,7 @@ from tams.training.loop import Trainer
 @dataclass(frozen=True)
 class Outcome:
     network: Network
+    classes: list[str]  # the source's, and perhaps `unknown`
     trainer: Trainer
     choice: Choice
     judgement: Judgement
@@ -44,6 +46,7 @@ def write_run(
     folder: RunFolder, outcome: Outcome, inputs: Inputs, splits: Splits, labelled: frozenset[str]
 ) -> None:
     """`labelled` are the digests of the target images whose labels the model has been given."""
+    inputs, splits = replace(inputs, classes=outcome.classes), replace(splits, classes=outcome.classes)
     target, found = inputs.target, outcome.predictions
     evidence, summary = _evidence(outcome, inputs, splits), _summary(outcome, inputs, splits)
     saved = replace(model_of(outcome.network, inputs, labelled), reference=reference_of(evidence, summary))
@@ -93,7 +96,10 @@ def _evidence(outcome: Outcome, inputs: Inputs, splits: Splits) -> Evidence:
 def _before(outcome: Outcome, splits: Splits) -> Tensor:
     """The probabilities that the run is compared with. Where a teacher gave none, the first head's stand in."""
     first = outcome.choice.candidates[0].logits.softmax(1)
-    return first if splits.teacher is None else splits.teacher.where(splits.teacher.any(1, keepdim=True), first)
+    if splits.teacher is None:
+        return first
+    teacher = F.pad(splits.teacher, (0, first.shape[1] - splits.teacher.shape[1]))
+    return teacher.where(teacher.any(1, keepdim=True), first)
 
 
 def _aids(network: Network, trainer: Trainer) -> dict[str, Tensor]:

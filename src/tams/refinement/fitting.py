@@ -6,13 +6,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from tams.data.unknown import unknown_position
 from tams.features.few_labels import FewLabels
 from tams.features.intervals import FEWEST, Measured
 from tams.features.linear import Head
 from tams.features.temperature import sharpness_for
+from tams.refinement.unknown import heads_with_unknown
 from tams.review.measuring import random_share
 from tams.review.sheet import first_rows
-from tams.runs.answers import NONE, Answers
+from tams.runs.answers import Answers
 from tams.runs.evidence import Evidence
 
 SAVED, UNADAPTED = "saved model", "model from before adaptation"
@@ -44,7 +46,7 @@ def drawn_at_random(evidence: Evidence, answers: Answers) -> list[str]:
     return list(dict.fromkeys(drawn + sorted(answers.random - answers.trained)))
 
 
-def fit(evidence: Evidence, answers: Answers, estimate: float) -> Fitted:
+def fit(evidence: Evidence, answers: Answers, classes: list[str], estimate: float) -> Fitted:
     """`estimate` is the label-free accuracy, to which confidences are scaled as far as labels leave it open."""
     rows, start = first_rows(evidence), Head(**answers.head)
     others = sorted(answers.labels.keys() - rows.keys())
@@ -52,31 +54,34 @@ def fit(evidence: Evidence, answers: Answers, estimate: float) -> Fitted:
     rows |= {digest: row for row, digest in enumerate(others, len(evidence.target_after))}
 
     # In the order of hashes, so that the order of the user's files decides nothing.
-    known = {rows[digest]: label for digest, label in sorted(answers.labels.items()) if label != NONE}
-    left_out = [rows[digest] for digest, label in answers.labels.items() if label == NONE]
+    known = {rows[digest]: label for digest, label in sorted(answers.labels.items())}
     drawn = drawn_at_random(evidence, answers)
     sample = [rows[digest] for digest in drawn if digest in answers.labels]
-    scored = torch.tensor([row for row in sample if row in known], dtype=torch.int64)
+    scored = torch.tensor(sample, dtype=torch.int64)
     truth = torch.tensor([known[row] for row in scored.tolist()], dtype=torch.int64)
 
     head, shares, earlier = start, {SAVED: 1.0}, start(features[scored]).argmax(1)
     predicted = earlier
     if known:
         rivals = candidates(evidence, start(features))
-        images = FewLabels(features, list(rivals.values()), [evidence.target_before])
         given = torch.tensor(list(known)), torch.tensor(list(known.values()))
-        head = images.head(*given, left_out)
+        rivals |= {
+            name: rival(features) for name, rival in heads_with_unknown(evidence, start, classes, given[1]).items()
+        }
+        images = FewLabels(features, list(rivals.values()), [evidence.target_before])
+        head = images.head(*given)
         shares = dict(zip(rivals, images.shares(*given).tolist(), strict=True))
         if len(sample) >= FEWEST:
-            predicted = images.held_out(*given, scored, left_out)
+            predicted = images.held_out(*given, scored)
 
     measured = unrefined = None
     if len(sample) >= FEWEST:
-        # The model has no answer for an image of no class, so each is a mistake.
         measured, unrefined = (
             Measured(int((said == truth).sum()), len(sample), len(drawn) - len(sample))
             for said in (predicted, earlier)
         )
         estimate = (measured.right + ESTIMATE_WORTH * estimate) / (measured.images + ESTIMATE_WORTH)
     sharpness = sharpness_for(head(evidence.target_after), min(estimate, MOST_CONFIDENCE))
-    return Fitted(head.scaled(sharpness), shares, measured, unrefined, len(sample) - len(scored))
+    return Fitted(
+        head.scaled(sharpness), shares, measured, unrefined, truth.tolist().count(unknown_position(classes))
+    )

@@ -15,6 +15,7 @@ from tams.refinement.fitting import fit
 from tams.refinement.gathering import gather
 from tams.refinement.results import label_free_estimate, predicted, summary_of, write_run
 from tams.refinement.training import train_further
+from tams.refinement.unknown import opened
 from tams.review.sheet import first_rows
 from tams.runs.answers import Answers
 from tams.runs.run import Run
@@ -47,6 +48,8 @@ def refine_run(
     at_hand = None if target is None else read_target(target).rescaled(lambda _: saved.intensity)
     if at_hand is not None and not set(at_hand.digests) & set(evidence.target_digests):
         raise InputError("--target holds none of the run's target images. It says where those are now.")
+    run, saved = opened(run, saved, answers)
+    evidence = run.evidence
     if steps:
         saved, evidence = train_further(run, saved, answers, labelled, at_hand, steps, hardware)
 
@@ -59,7 +62,7 @@ def refine_run(
     images = ImageSet([labelled[digest] for digest in outside], outside)
     answers.features |= zip(outside, embed(saved, images, hardware), strict=True)
 
-    fitted = fit(evidence, answers, label_free_estimate(run))
+    fitted = fit(evidence, answers, run.classes, label_free_estimate(run))
     fitted.head.put_in(saved.network.head)
     saved = replace(saved, labelled_digests=frozenset(answers.trained | answers.labels.keys()))
     evidence = predicted(evidence, fitted.head, features, answers)

@@ -15,14 +15,14 @@ from torch import Tensor
 from tams.data import ImageSet
 from tams.data.names import counted
 from tams.data.tables import read_table
+from tams.data.unknown import unknown_position
 from tams.features.linear import Head, accuracy
 from tams.features.verdict import verdict
 from tams.inference.classifier import Prediction, by_path, write_predictions
 from tams.models.folder import SavedModel, save_model
 from tams.refinement.fitting import Fitted
-from tams.review.reading import none_names
 from tams.review.sheet import write_review
-from tams.runs.answers import NONE, Answers
+from tams.runs.answers import Answers
 from tams.runs.evidence import Evidence
 from tams.runs.reference import reference_of
 from tams.runs.run import Run
@@ -45,7 +45,7 @@ def predicted(evidence: Evidence, head: Head, features: Tensor, answers: Answers
     best = [head(chunk).softmax(1).max(1) for chunk in features.split(CHUNK)]
     confidences, labels = (torch.cat(parts) for parts in zip(*best, strict=True))
     for row, digest in enumerate(evidence.target_digests):
-        if answers.labels.get(digest, NONE) != NONE:
+        if digest in answers.labels:
             labels[row], confidences[row] = answers.labels[digest], 1
         elif digest in answers.trained:  # given as --labelled-target, which only the predictions remember
             labels[row], confidences[row] = evidence.labels[row], evidence.confidences[row]
@@ -69,7 +69,7 @@ def summary_of(run: Run, evidence: Evidence, answers: Answers, fitted: Fitted, s
         "refined_from": str(run.path),
         "further_steps": run.summary.get("further_steps", 0) + steps,
         "labelled_target_images": len(answers.labels.keys() | answers.trained),
-        "none_of_these": list(answers.labels.values()).count(NONE),
+        "none_of_these": sum(label == unknown_position(run.classes) for label in answers.labels.values()),
         "kept": f"head refined with {counted(len(answers.labels), 'label')}",
         "kept_because": f"it corrects the run's candidates, among which the labels favour the {favourite}",
         "estimate_without_labels": label_free_estimate(run),
@@ -107,7 +107,7 @@ def write_run(
         for name in COPIED:
             if (old.path / name).is_file():
                 shutil.copyfile(old.path / name, folder / name)
-        write_predictions(folder / "predictions.csv", _predictions(old, evidence, answers))
+        write_predictions(folder / "predictions.csv", _predictions(old, evidence))
         write_review(folder, evidence, old.classes, answers.asked, target, intensity=saved.intensity)
         seconds = round(time.monotonic() - began, 1)
         write_text(folder / "summary.json", json.dumps(summary | {"seconds": seconds}, indent=1))
@@ -117,18 +117,11 @@ def write_run(
         raise
 
 
-def _predictions(old: Run, evidence: Evidence, answers: Answers) -> list[Prediction]:
-    none, classes = none_names(old.classes)[0], old.classes
+def _predictions(old: Run, evidence: Evidence) -> list[Prediction]:
     rows = [
-        Prediction(name, none, 1.0)
-        if answers.labels.get(digest) == NONE
-        else Prediction(name, classes[label], sure)
-        for name, digest, label, sure in zip(
-            evidence.target_names,
-            evidence.target_digests,
-            evidence.labels.tolist(),
-            evidence.confidences.tolist(),
-            strict=True,
+        Prediction(name, old.classes[label], sure)
+        for name, label, sure in zip(
+            evidence.target_names, evidence.labels.tolist(), evidence.confidences.tolist(), strict=True
         )
     ]
     if old.summary["skipped"]:  # only the predictions say which of those files were the target's

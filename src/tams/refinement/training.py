@@ -10,13 +10,14 @@ import numpy as np
 from tams.config.given import given_settings, names_code
 from tams.data import ImageRef, ImageSet, LabelledSet
 from tams.data.names import counted, some
+from tams.data.unknown import unknown_position
 from tams.features.linear import Head
 from tams.models.folder import SavedModel, load_model, save_model
 from tams.pipeline.job import run_job
 from tams.refinement.embedding import embed, every_one
 from tams.refinement.fitting import drawn_at_random
 from tams.review.images import source_images
-from tams.runs.answers import NONE, Answers
+from tams.runs.answers import Answers
 from tams.runs.evidence import Evidence
 from tams.runs.run import Run
 from tams.runtime.console import say
@@ -25,7 +26,7 @@ from tams.runtime.files import cache_folder
 from tams.runtime.hardware import Hardware
 
 # The other settings are the first run's. These belong to its backbone, its data or its machine.
-NOT_INHERITED = {"teacher", "keep_architecture", "backbone", "time", "labelled_target", "tensorboard"}
+NOT_INHERITED = {"unknown", "teacher", "keep_architecture", "backbone", "time", "labelled_target", "tensorboard"}
 
 
 def train_further(
@@ -49,7 +50,8 @@ def train_further(
     source = _source(evidence, saved)
 
     kept_back = set(drawn_at_random(evidence, answers)[: -(-2 * len(answers.labels) // 3)])
-    taught = [d for d, label in sorted(answers.labels.items()) if label != NONE and d not in kept_back]
+    none = unknown_position(run.classes)  # training has no use for those
+    taught = [d for d, label in sorted(answers.labels.items()) if label != none and d not in kept_back]
     say(f"Training with {counted(len(taught), 'label')}; the others are kept back, to measure.")
     labels = np.array([answers.labels[digest] for digest in taught], np.int64)
     lessons = LabelledSet(ImageSet([images[digest] for digest in taught], taught), labels, run.classes)

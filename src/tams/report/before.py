@@ -4,7 +4,9 @@ import copy
 
 import torch
 
+from tams.data.unknown import with_unknown
 from tams.features.linear import Head
+from tams.features.open_set import with_silent_row
 from tams.models.backbones import create_network
 from tams.models.network import Network
 from tams.pipeline.starting import is_model, load_start
@@ -28,11 +30,12 @@ def network_before(run: Run) -> Network:
         network = create_network(str(settings.backbone), len(run.classes), settings.image_size)
     else:
         network = load_start(settings.init, settings).network
-        if not torch.equal(network.head.weight, head.weight):
+        # The row of `unknown`, which comes last, may have been added or learnt anew.
+        if not torch.equal(network.head.weight[: len(head.bias) - 1], head.weight[:-1]):
             raise InputError(f"{settings.init} no longer holds the model that this run started from.")
-    if network.head.weight.shape != head.weight.shape:
+    if network.width != head.weight.shape[1]:
         raise InputError(f"{settings.backbone} is no longer the backbone that this run started from.")
-    head.put_in(network.head)
+    network.set_head(*head)
     return network.to(run.model.hardware.device).eval()
 
 
@@ -41,6 +44,8 @@ def _teacher(run: Run) -> Network:
     if not is_model(name):
         raise InputError("Only its predictions were given.")
     model = load_start(name, run.settings)
-    if model.classes not in ([], run.classes) or model.network.head.out_features != len(run.classes):
+    if with_unknown(model.classes)[0] == run.classes != model.classes:
+        model.network.set_head(*with_silent_row(Head.of(model.network.head)))
+    elif model.classes not in ([], run.classes) or model.network.head.out_features != len(run.classes):
         raise InputError(f"{name} no longer has this run's classes.")
     return model.network.eval()

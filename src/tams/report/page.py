@@ -9,6 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from tams.data import Domain, ImageSet
 from tams.data.names import counted
+from tams.data.unknown import unknown_position
 from tams.features.verdict import verdict
 from tams.inference.classifier import Classifier
 from tams.report import figures
@@ -58,6 +59,7 @@ def _write(run: Run, album: Album, labels: Domain | None, device: str) -> Path:
         "next_step": next_step(word).replace("`", ""),
         "targets": targets_in_words(run.summary),
         "worries": worries(run),
+        "unknown": None if (row := unknown_position(run.classes)) is None else run.classes[row],
         "mix": _class_mix(run),
         "galleries": galleries(run, album),
         "projections": {when: project(run, when) for when in stages},

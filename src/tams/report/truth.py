@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from tams.data import Domain, ImageSet, LabelledSet
+from tams.data.unknown import unknown_position
 from tams.features.intervals import FEWEST, Measured
 from tams.inference.scores import Scores, score
 from tams.review.measuring import random_share
@@ -62,7 +63,8 @@ class Truth:
 
 def compare_with_labels(run: Run, labelled: Domain) -> Truth:
     """Images that the run has predicted are known by their contents; the model predicts any others."""
-    evidence, labels = run.evidence, read_labels(labelled, run.evidence, run.classes)
+    evidence, answers_unknown = run.evidence, unknown_position(run.classes) is not None
+    labels = read_labels(labelled, evidence, run.classes, any_name=answers_unknown)
     if not (classed := [label for label in labels.given if label.label != NONE]):
         raise InputError('Every label is "none of these", so there is nothing to score.')
     refs, digests, classes = map(list, zip(*classed, strict=True))

@@ -18,6 +18,7 @@ from tams.data.listing import Entry, Listing, Skipped
 from tams.data.names import composed, loose, some
 from tams.data.sets import match_classes
 from tams.data.spreadsheets import original_text
+from tams.data.unknown import unknown_position
 from tams.runs.answers import NONE
 from tams.runs.evidence import Evidence
 from tams.runtime.errors import InputError
@@ -29,7 +30,7 @@ _DELIMITERS = ",;\t"
 class Label(NamedTuple):
     image: ImageRef
     digest: str
-    label: int  # a class's position, or NONE
+    label: int  # a class's position, or NONE where no class is `unknown`
 
 
 @dataclass
@@ -46,8 +47,11 @@ def none_names(classes: Sequence[str]) -> list[str]:
     return [name for name in ("none of these", "(none of these)", "none", "unknown") if loose(name) not in taken]
 
 
-def read_labels(domain: Domain, evidence: Evidence, classes: Sequence[str]) -> Labels:
-    """The run's own images need not be at hand: they are known by their hashes, or else by their paths' ends."""
+def read_labels(domain: Domain, evidence: Evidence, classes: Sequence[str], any_name: bool = False) -> Labels:
+    """The run's own images need not be at hand: they are known by their hashes, or else by their paths' ends.
+
+    With `any_name`, other classes beside the run's mean "none of these".
+    """
     listing, skipped = _read_sheet(domain, evidence) or (_recognised(list_domain(domain), evidence), set())
     # A file's label is known already, so unlabelled files need not be opened. A row's comes with its image.
     entries = [e for e in listing.entries if e.label or not (e.digest or e.image.absolute_path)]
@@ -59,13 +63,14 @@ def read_labels(domain: Domain, evidence: Evidence, classes: Sequence[str]) -> L
 
     names, nones = list(dict.fromkeys(str(entry.label) for entry in entries)), none_names(classes)
     meant = match_classes(names, listing.numbers, [*classes, *nones])
-    if unknown := [name for name in names if name not in meant]:
+    if (unknown := [name for name in names if name not in meant]) and not (any_name and meant):
         raise InputError(
             f"Unknown classes: {some(unknown)}, in {listing.name}. "
             f"Write {nones[0]!r} or one of the classes, which are {some(classes)}."
         )
     position = {name: place for place, name in enumerate(classes)}
-    given = [Label(e.image, e.digest, position.get(meant[str(e.label)], NONE)) for e in entries]
+    none = NONE if (row := unknown_position(classes)) is None else row
+    given = [Label(e.image, e.digest, position.get(meant.get(str(e.label), ""), none)) for e in entries]
     return Labels(given, skipped, listing.skipped, listing.notes + listing.label_notes)
 
 

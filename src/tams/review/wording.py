@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from tams.data.names import counted
+from tams.data.unknown import unknown_position
 from tams.features.intervals import FEWEST
 
 
@@ -21,7 +22,8 @@ def in_words(summary: Mapping[str, Any]) -> list[str]:
         f"Of {counted(measured['images'], 'random image')}, {measured['right']:,} were predicted rightly without "
         f"their own labels; before refining, {measured['right_before_refining']:,} were.",
     ]
-    if measured["none_of_these"]:
+    # Earlier versions did not give a model the answer `unknown`.
+    if measured["none_of_these"] and unknown_position(summary["classes"]) is None:
         lines.append(
             f'"None of these" counts as a mistake ({counted(measured["none_of_these"], "image")}), '
             "since the model always names a class."

@@ -3,6 +3,7 @@
 import numpy as np
 
 from tams.data.names import counted, some
+from tams.data.unknown import unknown_position
 from tams.features.estimate import RELATED
 from tams.runs.run import Run
 
@@ -16,8 +17,11 @@ def worries(run: Run) -> list[str]:
     """What a person should check before trusting the run, most serious first."""
     summary, classes = run.summary, run.classes
     counts = run.evidence.labels.bincount(minlength=len(classes)).numpy()
-    images, top = int(counts.sum()), int(counts.argmax())
-    found = [*summary["warnings"], *summary.get("data_notes", ())]
+    images, changed = int(counts.sum()), summary["changed_predictions"]
+    # The source has no images of an added `unknown`, so neither many of them nor none is a sign of anything.
+    if unknown_position(classes) == len(classes) - 1 and not run.evidence.source_counts[-1]:
+        classes, counts, changed = classes[:-1], counts[:-1], changed - counts[-1] / images
+    top, found = int(counts.argmax()), [*summary["warnings"], *summary.get("data_notes", ())]
 
     if summary.get("signals", {}).get("geometry", 1) < RELATED:
         found.append(
@@ -32,13 +36,13 @@ def worries(run: Run) -> list[str]:
             f"{counts[top] / images:.0%} of the target is labelled {some([classes[top]])}. "
             "Unless that class really is so common, the model gives it to almost anything."
         )
-    if summary["changed_predictions"] > 0.5:
+    if changed > 0.5:
         found.append(
             "Adaptation changed most labels, so the two sets of images are far apart. Check the galleries."
         )
 
     # In a small target a class can be missing by chance.
-    absent = [classes[label] for label in np.flatnonzero(counts < ABSENT * images / len(classes))]
+    absent = [classes[label] for label in np.flatnonzero(counts < ABSENT * counts.sum() / len(classes))]
     if absent and images >= FEWEST_PER_CLASS * len(classes):
         found.append(
             f"Next to no images got {'this class' if len(absent) == 1 else 'these classes'}: {some(absent, 6)}. "
