@@ -106,3 +106,23 @@ def test_a_target_of_identical_features_finds_any_other_strange():
     detector = detector_of(CENTRES[:1].expand(20, -1))
     assert judged(detector, images(5)).drifted
     assert not judged(detector, CENTRES[:1]).drifted
+
+
+def test_a_few_strange_images_lower_the_ranges_low_end(detector):
+    placed = detector.place(images(5000))
+    barely = placed._replace(strangeness=torch.where(torch.arange(5000) < 400, 1.01, placed.strangeness))
+    found = detector.judge(detector.tally().add(barely))
+    assert not found.drifted and found.estimate.low < RUNS_ESTIMATE.low - 0.07
+
+
+def test_a_slight_change_of_class_shares_is_not_told_however_sure():
+    found = judged(detector_of(images(2000)), torch.cat([images(9000), images(1000, classes=1)]))
+    assert not found.shares_changed
+
+
+def test_a_rare_class_is_not_shifted_though_its_neighbours_are_of_others():
+    def rare(count):
+        return CENTRES[3] + 0.3 * torch.randn(count, WIDTH)
+
+    found = judged(detector_of(torch.cat([images(600, noise=0.3, classes=3), rare(4)])), rare(100))
+    assert found.shares_changed and not found.is_shifted
