@@ -23,8 +23,9 @@ from tams.features.verdict import verdict
 
 RUNS = Path(__file__).with_name("estimate_runs.csv")
 COLUMNS = ("data_set", "task", "targets", "classes", "accuracy", *Signals._fields)
-# The range is made just wide enough to hold the truth this often.
-COVERAGE = 0.85
+# The range is made wide enough to hold the truth this often, and then this much wider: the formula was chosen
+# with these runs in view, so other kinds of image will stray further.
+COVERAGE, MARGIN = 0.9, 1.25
 # Each field domain belongs to the data set that is named after its first task's source.
 FIELD_SETS = {domain: task[0] for task in FIELD_TASKS for domain in task}
 
@@ -64,16 +65,16 @@ def fit(rows: Sequence[Row]) -> Regression:
     """Logistic regression on accuracy beyond chance: each run counts as right and as wrong, in proportion."""
     # Cuts of a target repeat its task, and would outweigh the others. They are only judged.
     rows = [row for row in rows if row.targets == "whole"]
-    features = np.array([inputs(row.signals)[1:] for row in rows])
+    features = np.array([inputs(row.signals, row.classes)[1:] for row in rows])
     skills = np.clip([skill_of(row.accuracy, row.classes) for row in rows], 0, 1)
     model = LogisticRegression(C=100, tol=1e-8, max_iter=1000).fit(
         np.concatenate([features, features]), np.repeat([1, 0], len(rows)), np.concatenate([skills, 1 - skills])
     )
     coefficients = tuple(round(float(value), 2) for value in (*model.intercept_, *model.coef_[0]))
-    choices = [Regression(coefficients, round(float(width), 1)) for width in np.arange(0.5, 6, 0.1)]
-    return next(
-        (r for r in choices if np.mean([holds(row, row.estimated(r)) for row in rows]) >= COVERAGE), choices[-1]
-    )
+    for width in np.arange(0.5, 6, 0.1):
+        if np.mean([holds(row, row.estimated(Regression(coefficients, width))) for row in rows]) >= COVERAGE:
+            break
+    return Regression(coefficients, round(MARGIN * float(width), 1))
 
 
 def holds(row: Row, found: Estimate) -> bool:

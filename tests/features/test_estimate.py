@@ -7,6 +7,7 @@ from embeddings import domains
 from tams.features.estimate import Signals, estimate, signals
 from tams.features.linear import accuracy, fit_head
 from tams.features.self_training import label_with_advice
+from tams.features.support import skill_of
 from tams.features.verdict import verdict
 
 SOURCE, TARGET, LABELS = domains([60] * 5, shift=0.3)
@@ -84,6 +85,17 @@ def test_neat_clusters_of_other_things_are_poor():
     found = signals(SOURCE, strangers, strangers, label_with_advice(SOURCE, strangers, [], 10.0), 0.99)
     assert found.neighbours > 0.9 and verdict(*estimate(found, 5)[1:]) != "good"
     assert verdict(*estimate(SURE._replace(geometry=0.03), 5)[1:]) == "poor"
+
+
+def test_neighbours_prove_less_among_few_classes():
+    shifted = SURE._replace(neighbours=0.9, geometry=0.4)
+    two, many = (skill_of(estimate(shifted, classes).accuracy, classes) for classes in (2, 20))
+    assert two + 0.2 < many
+
+
+def test_under_a_slight_shift_the_sources_accuracy_holds_though_classes_are_not_clusters():
+    slight = SURE._replace(neighbours=0.5, source=0.9, geometry=0.98)
+    assert estimate(slight, 2).accuracy > 0.9 > 0.8 > estimate(slight._replace(geometry=0.5), 2).accuracy
 
 
 def test_nothing_is_good_without_support():

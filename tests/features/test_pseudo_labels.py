@@ -10,6 +10,7 @@ from tams.features.common_space import is_shifted
 from tams.features.linear import Examples, accuracy, fit_head
 from tams.features.modes import Modes
 from tams.features.self_training import adapted_head, label_with_advice
+from tams.features.separation import class_share_of_variance, classes_are_clusters
 
 PARTIAL = {"counts": [100, 0, 60, 0, 0, 0], "shift": 0.9, "noise": 0.8, "shared": 1.5, "own": 0.5}
 RARE = {"counts": [80, 70, 70, 70, 60, 60, 5], "shift": 0.3, "noise": 0.8}
@@ -62,6 +63,20 @@ def test_in_a_large_target_neighbours_come_from_a_share_of_it(monkeypatch):
     found, labels = neighbours.Graph(source.features, 5).indices, source.probabilities.argmax(1)
     assert (labels[found] == labels[:, None]).all()
     assert found[:75].max() < 75 <= found[75:].min()
+
+
+def test_classes_are_clusters_if_compact_or_broad_but_not_if_images_vary_in_other_ways():
+    compact, styled = (domains([1] * 16, noise=0.3, shared=shared)[0] for shared in (0.0, 6.0))
+    assert classes_are_clusters(compact) and not classes_are_clusters(styled)
+    assert class_share_of_variance(broad(compact, 2)) < 0.1 and classes_are_clusters(broad(compact, 2))
+    assert classes_are_clusters(domains([1] * 16, noise=0.9)[0])
+
+
+@pytest.mark.parametrize(("counts", "shift", "gain"), [([80] * 3, 1.0, 0.05), ([200, 20, 20], 0.0, -0.02)])
+def test_without_clusters_a_probe_is_centred_only_as_far_as_the_shift_is_in_doubt(counts, shift, gain):
+    source, target, labels = domains(counts, shift=shift, noise=1.2)
+    found = label_with_advice(source, target, [], 10.0, clusters=False)
+    assert accuracy(found, labels) > accuracy(fit_head(source)(target), labels) + gain
 
 
 def test_an_adapted_head_undoes_a_shift():

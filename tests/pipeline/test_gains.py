@@ -69,7 +69,7 @@ def test_a_target_that_is_all_taken_for_one_class_is_not_called_good(tmp_path, s
 @pytest.mark.parametrize(("clusters", "align"), [(True, False), (False, True), (False, False)])
 def test_a_trained_head_is_refitted_to_clusters_or_else_to_a_vote(accuracy, monkeypatch, clusters, align):
     if not clusters:
-        monkeypatch.setattr(warm_start, "class_share_of_variance", lambda source: 0.1)
+        monkeypatch.setattr(warm_start, "classes_are_clusters", lambda source: False)
     barely_trained = FULL | {"steps": 3, "lr": 1e-6, "align": align, "choose": False}
     assert (accuracy(**barely_trained) > 0.8) == (clusters or align)
 

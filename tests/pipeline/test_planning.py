@@ -12,7 +12,6 @@ from toys import CLASSES, make_domain, save_tiny_backbone, tiny_model
 import tams
 from tams.config import presets
 from tams.config.presets import Allowance, Backbone, Tier
-from tams.features.diagnosis import Diagnosis
 from tams.models.backbones import wrap
 from tams.pipeline import budget, planning, survey
 from tams.pipeline.rate import movement
@@ -38,9 +37,10 @@ def tiers(backbone, monkeypatch):
 def plan(tiers, tmp_path, source, target, tiny, monkeypatch):
     """The settings that a run decides on when its survey finds this `support`."""
 
-    def call(support, shifted=True, domains=(source, target), **changes):
+    def call(support, shifted=True, clusters=True, domains=(source, target), **changes):
         diagnose = survey.diagnose
-        monkeypatch.setattr(survey, "diagnose", lambda *data: Diagnosis(support, shifted, diagnose(*data).probe))
+        found = {"support": support, "shifted": shifted, "clusters": clusters}
+        monkeypatch.setattr(survey, "diagnose", lambda *data: diagnose(*data)._replace(**found))
         out = tmp_path / f"run-{len(list(tmp_path.iterdir()))}"
         return tams.adapt(*domains, out=out, **tiny | OPEN | changes).settings
 
@@ -61,6 +61,10 @@ def test_the_regime_follows_the_support(plan, backbone):
     assert (light.regime, light.flip, light.source_share, light.image_size) == ("light", True, 0, 40)
     assert (full.regime, full.flip, full.frozen_share, full.image_size) == ("full", False, 0, 24)
     assert full.source_share > 0 and full.advisers == (f"{backbone}@40",)
+
+
+def test_classes_that_are_not_clusters_are_trained_in_full_or_not_at_all(plan):
+    assert [plan(support, clusters=False).regime for support in (0.7, 0.4)] == ["frozen", "full"]
 
 
 def test_small_images_are_trained_in_full_at_the_smallest_size(plan, monkeypatch):

@@ -14,6 +14,8 @@ from tams.features.estimate import Estimate, estimate, signals
 from tams.features.linear import C_CHOICES, Examples, Head, fit_head
 from tams.features.open_set import are_many, counting_unknown, doubting, in_words, is_unknown, with_unknown_row
 from tams.features.self_training import adapted_head, label_with_advice
+from tams.features.separation import classes_are_clusters
+from tams.features.support import accuracy_of
 from tams.features.temperature import sharpness_for
 from tams.features.unknown import unknown_probabilities
 from tams.features.verdict import Verdict, verdict
@@ -92,14 +94,16 @@ def adapt_features(
 
 
 def _head(source: Examples, target: Tensor, c: float) -> Head:
-    if not is_shifted(*_scaled(source, target)):
+    scaled_source, scaled_target = _scaled(source, target)
+    if not is_shifted(scaled_source, scaled_target):
         return fit_head(source, c)
-    return adapted_head(source, target, label_with_advice(source, target, [], c), c)
+    labels = label_with_advice(source, target, [], c, clusters=classes_are_clusters(scaled_source))
+    return adapted_head(source, target, labels, c)
 
 
 def _estimate(source: Examples, target: Tensor, head: Head) -> Estimate:
     classes = len(head.bias)
-    source_accuracy = (1 + probe_skill(source) * (classes - 1)) / classes
+    source_accuracy = accuracy_of(probe_skill(source), classes)
     return estimate(signals(*_scaled(source, target), target, head(target), source_accuracy), classes)
 
 

@@ -7,6 +7,7 @@ from torch import Tensor
 from tams.features.common_space import is_shifted, side_by_side
 from tams.features.linear import Examples, fit_head
 from tams.features.pseudo_labels import pseudo_labels
+from tams.features.separation import classes_are_clusters
 from tams.features.support import beyond_chance, support
 
 FOLDS = 4
@@ -15,6 +16,7 @@ FOLDS = 4
 class Diagnosis(NamedTuple):
     support: float  # for the best labelling that the embeddings give
     shifted: bool
+    clusters: bool  # whether the source's classes are
     probe: Tensor  # a source-only probe's logits for the target
 
 
@@ -23,7 +25,7 @@ def diagnose(source: Examples, target: Tensor) -> Diagnosis:
     source = source._replace(features=features)
     logits, shifted = fit_head(source)(target), is_shifted(source, target)
     labels = (pseudo_labels(source, target, logits) if shifted else logits).argmax(1)
-    return Diagnosis(support(source, target, labels).mean, shifted, logits)
+    return Diagnosis(support(source, target, labels).mean, shifted, classes_are_clusters(source), logits)
 
 
 def probe_skill(source: Examples) -> float:

@@ -4,18 +4,16 @@ import math
 from typing import NamedTuple
 
 import torch
-import torch.nn.functional as F
 from scipy.special import expit, logit
 from torch import Tensor
 
 from tams.features.class_prior import effective_classes
 from tams.features.common_space import is_shifted
 from tams.features.linear import Examples, accuracy, fit_head, spread
-from tams.features.neighbours import Graph
+from tams.features.separation import neighbour_kappa
 from tams.features.support import accuracy_of, agreement, class_centres, skill_of, support
 
 MOST_IMAGES = 2000
-NEIGHBOURS = 3
 # Of the features' spread. Images any closer are copies, or frames of a still scene.
 COPY = 0.1
 # No estimate is surer than this, either way.
@@ -53,7 +51,7 @@ class Estimate(NamedTuple):
 
 
 # From `python -m benchmarks.fit_estimate`.
-FITTED = Regression((-2.33, 1.86, 1.0), 1.8)
+FITTED = Regression((-1.48, 1.48), 1.8)
 
 
 def signals(
@@ -81,7 +79,7 @@ def signals(
     return Signals(
         len(rows),
         agreement(logits, second),
-        _shared_with_neighbours(features[rows], labels),
+        neighbour_kappa(features[rows], labels),
         skill_of(source_accuracy, classes),
         borne_out.mean,
         borne_out.geometry,
@@ -97,23 +95,17 @@ def _distinct_rows(features: Tensor) -> Tensor:
     return (~close.tril(-1).any(1)).nonzero()[:, 0]
 
 
-def _shared_with_neighbours(features: Tensor, labels: Tensor) -> float:
-    """Cohen's kappa between the labels of images and of their nearest neighbours."""
-    one_hot = F.one_hot(labels).float()
-    shared = (Graph(features - features.mean(0), NEIGHBOURS).average(one_hot) * one_hot).sum(1).mean()
-    chance = one_hot.mean(0).square().sum()
-    # An image whose class has few others cannot share its label with every neighbour.
-    possible = ((one_hot.sum(0)[labels] - 1) / NEIGHBOURS).clamp(max=1).mean()
-    return min(((shared - chance) / (possible - chance)).item(), 1.0) if possible > chance else 0.0
-
-
-def inputs(found: Signals) -> list[float]:
-    return [1.0, found.agreement, -math.log(1 - min(found.neighbours, MOST_SKILL))]
+def inputs(found: Signals, classes: int) -> list[float]:
+    """Among few classes almost any smooth boundary keeps neighbours together, so that proves less."""
+    return [1.0, -math.log(1 - min(found.neighbours, MOST_SKILL)) * (1 - 1 / classes)]
 
 
 def estimate(found: Signals, classes: int, regression: Regression = FITTED) -> Estimate:
-    odds = sum(weight * value for weight, value in zip(regression.coefficients, inputs(found), strict=True))
-    skill = min(float(expit(odds)), found.source + EASIER_BY * found.shifted)
+    terms = zip(regression.coefficients, inputs(found, classes), strict=True)
+    # Classes that are not clusters divide neighbours even in the source. Under a slight shift its accuracy holds.
+    carried_over = math.prod(max(value, 0) for value in (found.source, found.agreement, found.geometry))
+    skill = max(float(expit(sum(weight * value for weight, value in terms))), carried_over)
+    skill = min(skill, found.source + EASIER_BY * found.shifted)
     skill = min(max(skill, 1 - MOST_SKILL), MOST_SKILL)
     # Under a shift, a class that another has swallowed looks just like an absent one.
     trust = min(max(found.support * found.diversity**found.shifted, 0), 1)

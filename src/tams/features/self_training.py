@@ -10,7 +10,7 @@ from tams.features.common_space import Pair, side_by_side
 from tams.features.linear import IMAGES_PER_CLASS, Examples, Head, fit_head
 from tams.features.neighbours import Graph, neighbours_for
 from tams.features.pseudo_labels import NEIGHBOURS, SMOOTHING, pseudo_labels, standardised
-from tams.features.support import agreement
+from tams.features.support import agreement, support
 
 # An adviser whose probe agrees less with the student, beyond chance, is lost in the target and would mislead.
 ENOUGH_AGREEMENT = 0.6
@@ -21,7 +21,12 @@ PROBE_VOTE = 0.7
 
 
 def label_with_advice(
-    source: Examples, target: Tensor, advice: Sequence[Pair], c: float, logits: Tensor | None = None
+    source: Examples,
+    target: Tensor,
+    advice: Sequence[Pair],
+    c: float,
+    logits: Tensor | None = None,
+    clusters: bool = True,
 ) -> Tensor:
     """Soft pseudo-labels on all embeddings side by side. They start from `logits`, or else from a probe."""
 
@@ -34,7 +39,14 @@ def label_with_advice(
         weights += [min(max(agreement(probe(*pair), own) / ENOUGH_AGREEMENT, 0), 1) for pair in advice]
     joint_source, joint_target = side_by_side([(source.features, target), *advice], weights)
     start = probe(joint_source, joint_target) if logits is None else logits
-    return pseudo_labels(source._replace(features=joint_source), joint_target, start)
+    labelling = pseudo_labels if clusters else partly_centred
+    return labelling(source._replace(features=joint_source), joint_target, start)
+
+
+def partly_centred(source: Examples, target: Tensor, logits: Tensor) -> Tensor:
+    """A class may be predicted often because it is common, or because of the shift: the latter at low support."""
+    doubt = 1 - max(support(source, target, logits.argmax(1)).mean, 0)
+    return (logits - doubt * logits.mean(0)).softmax(1)
 
 
 def label_by_vote(source: Examples, frozen_target: Tensor, target: Tensor, logits: Tensor) -> Tensor:

@@ -63,10 +63,3 @@ def beyond_chance(labels: Tensor, others: Tensor, classes: int) -> float:
 def agreement(scores: Tensor, others: Tensor) -> float:
     """Beyond chance, between two classifiers' logits or probabilities."""
     return beyond_chance(scores.argmax(1), others.argmax(1), scores.shape[1])
-
-
-def class_share_of_variance(source: Examples) -> float:
-    """High where each class is a cluster; low where images differ mostly in other ways."""
-    features, labels = F.normalize(source.features), source.probabilities.argmax(1)
-    within = features - class_centres(features, labels, source.probabilities.shape[1])[labels]
-    return 1 - (within.square().sum() / (features - features.mean(0)).square().sum().clamp_min(1e-8)).item()

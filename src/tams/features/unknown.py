@@ -15,7 +15,7 @@ from torch import Tensor
 from tams.features.common_space import CommonSpace, Pair, side_by_side, whitening
 from tams.features.linear import Examples
 from tams.features.neighbours import Graph, nearest, neighbours_for
-from tams.features.support import class_share_of_variance
+from tams.features.separation import class_share_of_variance
 
 # Fewer images have no clusters to judge.
 FEWEST_IMAGES = 20

@@ -46,8 +46,10 @@ class Survey:
         if diagnosis.support >= AMPLE_SUPPORT:
             return "frozen"
         # Small images lose nothing at the size of full training, and look like nothing that a backbone knows.
-        large = native_side(self.splits) > TRAINING_SIZES[0]
-        return "light" if large and diagnosis.support >= FAIR_SUPPORT else "full"
+        if diagnosis.support < FAIR_SUPPORT or native_side(self.splits) <= TRAINING_SIZES[0]:
+            return "full"
+        # Light training draws neighbours together, which blurs classes that are not clusters.
+        return "light" if diagnosis.clusters else "frozen"
 
     def is_sound(self, adviser: Backbone, diagnosis: Diagnosis) -> bool:
         """False for an adviser that is lost in the target."""

@@ -10,7 +10,7 @@ from tams.features.common_space import is_shifted, side_by_side
 from tams.features.linear import Head, fit_probe
 from tams.features.noisy_labels import cleaned_labels
 from tams.features.self_training import adapted_head, label_by_vote, label_with_advice
-from tams.features.support import class_share_of_variance
+from tams.features.separation import classes_are_clusters
 from tams.pipeline.backbones import Embeddings
 from tams.pipeline.candidates import Candidate
 from tams.pipeline.splits import Splits
@@ -18,8 +18,6 @@ from tams.pipeline.splits import Splits
 # In light training the first pseudo-labels keep this weight for so many steps, since the student alone would
 # drift back to the mistakes that clustering corrected. Longer training outgrows them.
 ANCHOR, SHORT_RUN = 0.5, 60
-# Of the variance. Objects, scenes and digits have 0.25 and more; cells, leaves and cracks under 0.15.
-CLASSES_ARE_CLUSTERS = 0.2
 
 
 @dataclass(frozen=True)
@@ -28,7 +26,7 @@ class WarmStart:
     advice: Sequence[Embeddings]
     c: float  # the inverse regularisation that suits the source
     pseudo_labels: Tensor  # the best class probabilities so far for the target's training images
-    clusters: bool = False  # whether clustering can be trusted on a trained model's features too
+    clusters: bool = False  # whether clustering can be trusted, here and on a trained model's features
 
     def anchor(self, plan: Plan) -> float:
         """The weight of `pseudo_labels` against what fine-tuning finds."""
@@ -53,9 +51,9 @@ def warm_start(
     if not (adapts and plan.head == "adapted" and is_shifted(joint, target)):
         return WarmStart([baseline], advice, c, baseline.logits.softmax(1))
 
-    labels = _pseudo_labels(splits, frozen, advice, c, None if plan.init is None else baseline.logits)
+    clusters = classes_are_clusters(joint)
+    labels = _pseudo_labels(splits, frozen, advice, c, None if plan.init is None else baseline.logits, clusters)
     adapted = Candidate("adapted head", adapted_head(source, frozen.target, labels, c), frozen)
-    clusters = plan.regime != "full" or class_share_of_variance(joint) >= CLASSES_ARE_CLUSTERS
     return WarmStart([baseline, adapted], advice, c, labels, clusters)
 
 
@@ -78,12 +76,12 @@ def cleaned_by_target(views: Sequence[Embeddings], noisy: Tensor, splits: Splits
 
 
 def _pseudo_labels(
-    splits: Splits, own: Embeddings, advice: Sequence[Embeddings], c: float, logits: Tensor | None
+    splits: Splits, own: Embeddings, advice: Sequence[Embeddings], c: float, logits: Tensor | None, clusters: bool
 ) -> Tensor:
     def of(rows: Tensor) -> Tensor:
         pairs = [(adviser.source[: len(own.source)], adviser.target[rows]) for adviser in advice]
         start = None if logits is None else logits[rows]
-        return label_with_advice(splits.examples(own.source), own.target[rows], pairs, c, start)
+        return label_with_advice(splits.examples(own.source), own.target[rows], pairs, c, start, clusters)
 
     return splits.by_target(of)
 
@@ -92,7 +90,7 @@ def with_adapted_head(trained: Candidate, start: WarmStart, plan: Plan, splits: 
     """Pseudo-label again on a trained model's features, and fit its head to the result."""
     source, target = splits.examples(trained.embeddings.source), trained.embeddings.target
     if start.clusters:
-        labels = _pseudo_labels(splits, trained.embeddings, start.advice, start.c, trained.logits)
+        labels = _pseudo_labels(splits, trained.embeddings, start.advice, start.c, trained.logits, clusters=True)
     elif not splits.has_source and plan.method == "tams" and len(start.candidates) > 1:
         labels = trained.logits.softmax(1)
     elif plan.align and len(start.candidates) > 1:
