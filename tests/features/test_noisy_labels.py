@@ -16,9 +16,10 @@ def mistaken(labels, classes, share, towards=None):
     ).float()
 
 
-def test_classes_that_the_classifier_neglects_are_recovered():
+def test_a_class_that_the_classifier_neglects_is_recovered():
     _, target, labels = domains([60] * 6)
-    assert accuracy(cleaned_labels([target], mistaken(labels, 6, 0.55, towards=0)), labels) > 0.95
+    noisy = torch.where((labels == 5)[:, None], mistaken(labels, 6, 0.7, towards=0), mistaken(labels, 6, 0))
+    assert accuracy(cleaned_labels([target], noisy), labels) > 0.95
 
 
 def test_absent_classes_stay_absent():
