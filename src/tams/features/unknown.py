@@ -34,6 +34,9 @@ CLUSTERED, RECOGNISABLE = 0.15, 0.25
 # A suspect has at least these log-odds and this ambiguity, and at most this share of the best images' cosine.
 # An odd corner of a class leans further towards it.
 SUSPECT, UNDECIDED, UNLIKE = 1.0, 0.93, 0.45
+# Where most classes are absent, their cores lie among the others' images and make suspects of those. The signs
+# of that: under this share of the cores' images is closest to its own class, and their ambiguity is above this.
+OWN_CLASS, CRISP = 0.8, 0.8
 # A shift alone makes some suspects. Up to the first share, an image needs log-odds of SURE; from the second, of 0.
 FEW_SUSPECTS, MANY_SUSPECTS, SURE = 0.1, 0.17, 4.5
 
@@ -63,7 +66,7 @@ def unknown_probabilities(source: Examples, embeddings: Sequence[Pair], expected
         return found.outliers.float()
     log_odds = FITTED[0] + torch.tensor(FITTED[1:]) @ torch.stack(found.signs)
     if not expected:
-        suspects = (log_odds > SUSPECT) & (found.signs.ambiguity > UNDECIDED) & (found.resemblance < UNLIKE)
+        suspects = (log_odds > SUSPECT) & found.leans_nowhere
         scarcity = (MANY_SUSPECTS - suspects.float().mean()) / (MANY_SUSPECTS - FEW_SUSPECTS)
         log_odds -= SURE * scarcity.clamp(0, 1)
     # Some image is always left to adapt to.
@@ -72,7 +75,7 @@ def unknown_probabilities(source: Examples, embeddings: Sequence[Pair], expected
 
 class Comparison(NamedTuple):
     signs: Signs
-    resemblance: Tensor  # cosine to the closest source class, over that of the class's best images
+    leans_nowhere: Tensor  # towards no core, and towards no source class
     outliers: Tensor
     has_cores: bool
 
@@ -94,7 +97,8 @@ def compare(source: Examples, target: Tensor) -> Comparison:
     # An absent class has best images too. It counts for less, once their cosine is under half the highest.
     presence = (2 * of_best / of_best.max()).clamp(max=1)
 
-    cores = images[cosines.topk(FEW * best, dim=0).indices].mean(0)
+    members = cosines.topk(FEW * best, dim=0).indices
+    cores = images[members].mean(0)
     closest, second = torch.cdist(images, cores).topk(2, largest=False).values.T
     chosen = nearest(_centred(source.features), _centred(target), best)[1]
     votes = _smoothed(chosen.flatten().bincount(minlength=len(target)).float(), graph)
@@ -103,8 +107,13 @@ def compare(source: Examples, target: Tensor) -> Comparison:
         _smoothed(closest / second.clamp_min(1e-8), graph),
         (votes / votes.mean() + 0.05).log(),
     )
+    resemblance, labels = (cosines * presence / of_best).max(1)
+    in_own_class = (labels[members] == torch.arange(len(cores))).float().mean()
+    are_sound = (in_own_class >= OWN_CLASS) | (signs.ambiguity[members].mean() <= CRISP)
     has_cores = class_share_of_variance(source) >= CLUSTERED and of_best.mean().item() >= RECOGNISABLE
-    return Comparison(signs, (cosines * presence / of_best).amax(1), outliers, has_cores)
+    return Comparison(
+        signs, are_sound & (signs.ambiguity > UNDECIDED) & (resemblance < UNLIKE), outliers, has_cores
+    )
 
 
 def _outliers(source: Tensor, target: Tensor, graph: Graph) -> Tensor:
