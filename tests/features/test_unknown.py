@@ -48,6 +48,15 @@ def test_a_few_suspects_count_only_where_they_are_expected():
     assert (adapted(source, target, expect_unknown=True).labels[labels == KNOWN] == "unknown").mean() > 0.7
 
 
+@pytest.mark.parametrize("stricter", [{"TRUSTED": 1.0}, {"OWN_CLASS": 1.1, "CRISP": 0.0}], ids=str)
+def test_suspects_count_only_beside_sound_cores(stricter, monkeypatch):
+    source, target, labels = opened([50] * 11, shift=0.5, noise=0.7)
+    assert found(source, target)[labels == KNOWN].float().mean() > 0.9
+    for name, value in stricter.items():
+        monkeypatch.setattr(f"tams.features.unknown.{name}", value)
+    assert found(source, target).float().mean() < 0.05
+
+
 def test_outliers_are_found_even_where_classes_are_not_clusters():
     source, target, _ = domains([100] * 2, noise=2.0)
     offset, strangers = torch.full((target.shape[1],), 4.0), domains([10, 10], noise=2.0, seed=1)[1]

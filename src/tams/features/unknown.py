@@ -37,6 +37,8 @@ SUSPECT, UNDECIDED, UNLIKE = 1.0, 0.93, 0.45
 # Where most classes are absent, their cores lie among the others' images and make suspects of those. The signs
 # of that: under this share of the cores' images is closest to its own class, and their ambiguity is above this.
 OWN_CLASS, CRISP = 0.8, 0.8
+# Under this cosine of the best images, a core may be of the wrong class, and make suspects of the right one.
+TRUSTED = 1 / 3
 # A shift alone makes some suspects. Up to the first share, an image needs log-odds of SURE; from the second, of 0.
 FEW_SUSPECTS, MANY_SUSPECTS, SURE = 0.1, 0.17, 4.5
 
@@ -110,6 +112,7 @@ def compare(source: Examples, target: Tensor) -> Comparison:
     resemblance, labels = (cosines * presence / of_best).max(1)
     in_own_class = (labels[members] == torch.arange(len(cores))).float().mean()
     are_sound = (in_own_class >= OWN_CLASS) | (signs.ambiguity[members].mean() <= CRISP)
+    are_sound &= of_best.mean() >= TRUSTED
     has_cores = class_share_of_variance(source) >= CLUSTERED and of_best.mean().item() >= RECOGNISABLE
     return Comparison(
         signs, are_sound & (signs.ambiguity > UNDECIDED) & (resemblance < UNLIKE), outliers, has_cores
