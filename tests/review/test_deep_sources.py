@@ -1,4 +1,4 @@
-"""`refine --steps` reads 16-bit images on the scales that the run read them on."""
+"""`refine --steps` and the report read 16-bit images on the scales that the run read them on."""
 
 import json
 
@@ -9,6 +9,7 @@ from PIL import Image
 
 import tams
 from tams.pipeline import job
+from tams.report.album import Album
 
 
 def frames(folder, offset, gain):
@@ -56,3 +57,11 @@ def test_a_run_that_recorded_no_scales_takes_its_models(tmp_path, tiny, filled, 
     file.write_text(json.dumps(lists))
     tams.refine(run.path, filled(run, 3), out=tmp_path / "new", steps=1, report=False)
     assert set(scales[1].values()) == {run.model.intensity}
+
+
+def test_a_later_report_shows_a_cold_source_image_darker_than_a_warm_one(tmp_path, tiny):
+    domains = frames(tmp_path / "source", 50_000, 2), frames(tmp_path / "target", 20_000, 1)
+    run = tams.adapt(*domains, out=tmp_path / "run", **tiny | {"steps": 0})
+    rows = [run.evidence.source_labels.tolist().index(label) for label in (0, 1)]
+    cold, warm = Album(run).pixels("source", rows, 32).values()
+    assert cold.mean() < 60 and warm.mean() > 190

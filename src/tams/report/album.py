@@ -51,8 +51,10 @@ class Album:
         with suppress(UnreadableImage):
             if (images := self.sets[side]) is not None:
                 return as_jpeg(images.read(row, size)) if row < len(images) else None
-            path = paths[row] if row < len(paths) else None
+            path, intensity = paths[row] if row < len(paths) else None, self.run.model.intensity
+            if path and side == "source":
+                return as_jpeg(decode(path, size, self.evidence.source_scale(row, intensity)))
             # Another image may have taken a target image's name, and must not get its label.
-            if path and (side == "source" or checked_digest(path) == self.evidence.target_digests[row]):
-                return as_jpeg(decode(path, size, self.run.model.intensity if side == "target" else None))
+            if path and checked_digest(path) == self.evidence.target_digests[row]:
+                return as_jpeg(decode(path, size, intensity))
         return None

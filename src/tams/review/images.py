@@ -6,7 +6,7 @@ from tams.data import ImageRef, ImageSet
 from tams.data.checking import check
 from tams.data.listing import Entry, Listing
 from tams.runs.evidence import Evidence
-from tams.runtime.intensity import Intensity, intensity_from_json
+from tams.runtime.intensity import Intensity
 
 
 def target_images(
@@ -32,8 +32,11 @@ def source_images(
         return {row: at_hand.refs[row] for row in rows}
     paths = {row: evidence.source_paths[row] for row in rows}
     found = {entry.image.absolute_path: entry.image for entry in readable(paths.values())}
-    scales = dict(enumerate(map(intensity_from_json, evidence.source_scales)))
-    return {row: found[path].scaled(scales.get(row, intensity)) for row, path in paths.items() if path in found}
+    return {
+        row: found[path].scaled(evidence.source_scale(row, intensity))
+        for row, path in paths.items()
+        if path in found
+    }
 
 
 def readable(paths: Iterable[str | None]) -> list[Entry]:

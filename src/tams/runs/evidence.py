@@ -9,6 +9,7 @@ from torch import Tensor
 
 from tams.runtime.errors import InputError
 from tams.runtime.files import write_text
+from tams.runtime.intensity import Intensity, intensity_from_json
 from tams.runtime.tensor_files import load_tensors, save_tensors, section
 
 # Features and both sets of probabilities are kept for this many images of each domain.
@@ -41,6 +42,10 @@ class Evidence:
     candidates: dict[str, Tensor]  # every candidate's class for the first target images
     aids: dict[str, Tensor]  # whichever of `mask_token`, `patch_discriminator.*`, `decoder.*` were trained
     source_scales: list[Any] = field(default_factory=list)  # each row's intensity, as JSON; older runs have none
+
+    def source_scale(self, row: int, otherwise: Intensity) -> Intensity:
+        """The scale that the run read a source image on. `otherwise` serves a run that recorded none."""
+        return intensity_from_json(self.source_scales[row]) if self.source_scales else otherwise
 
     def save(self, folder: Path) -> None:
         lists: dict[str, Any] = {}
