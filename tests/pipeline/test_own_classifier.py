@@ -10,6 +10,7 @@ import pytest
 import timm
 import torch
 from jobs import predictions, stopped_after
+from PIL import Image
 from timm.models._hub import save_for_hf
 from toys import CLASSES, flags, make_domain
 
@@ -217,6 +218,8 @@ def test_mistakes_are_named(tmp_path, source, pile, module, folder, frozen, caps
     assert "Unknown classes in" in refusal(source, teacher=pink)
     with pytest.raises(tams.InputError, match="not a timm model"):
         tams.adapt(pile, init=torch.nn.Linear(2, 2), out=tmp_path / "run")
+    with pytest.raises(tams.InputError, match="more than weights"):
+        tams.adapt(pile, init={"epoch": 3, "state_dict": module.state_dict()}, out=tmp_path / "run")
 
 
 @pytest.fixture
@@ -271,3 +274,15 @@ def test_what_predict_writes_is_a_teacher(tmp_path, run, target):
     assert read_predictions(file).probabilities(images, NAMES) == pytest.approx(
         run.model.probabilities(images), abs=2e-2
     )
+
+
+def test_images_in_memory_are_taught_by_their_positions(tmp_path, target):
+    (file := tmp_path / "old.csv").write_text("path,label\n# by the old model\n#1,red\n#0,blue\n")
+    images = read_target([Image.open(target / name / "0.png") for name in ("blue", "red")])
+    labels = read_predictions(file).probabilities(images, NAMES).argmax(1)
+    assert dict(zip(images.names, labels, strict=True)) == {"#0": 0, "#1": 2}
+
+
+def test_a_class_may_be_named_as_a_key_of_json_lines(tmp_path):
+    (file := tmp_path / "old.csv").write_text("path,label,confidence,error,ok,top\na.png,error,0.5,0.5,0.3,0.2\n")
+    assert read_predictions(file).guesses == [{"error": 0.5, "ok": 0.3, "top": 0.2}]

@@ -19,7 +19,7 @@ from tams.data.sets import ImageSet
 from tams.data.tables import read_table
 from tams.runtime.errors import InputError
 
-_OWN_COLUMNS = re.compile(r"path|(label|confidence)(_\d+)?|top|probabilities|error|Unnamed: \d+|", re.IGNORECASE)
+_OWN_COLUMNS = re.compile(r"path|(label|confidence)(_\d+)?|Unnamed: \d+|", re.IGNORECASE)
 # Rounding moves a row's sum a little.
 _ROUNDING = 0.1
 

@@ -21,6 +21,7 @@ _TITLE_LINES = 50
 _JSON = re.compile(r'\s*(?:\{\s*["}]|\[\s*[{\["\]])')
 _XML = re.compile(r"\s*<[?!a-zA-Z]")
 _MENTIONS_IMAGE = re.compile(rf"""{SUFFIX}(?=["'\s,;|]|$)""")
+_IMAGE_IN_MEMORY = re.compile(rf"#\d+[{_DELIMITERS}]")
 _PATH_THEN_LABEL = re.compile(rf"(.*{SUFFIX}\"?)(?:\s+(.*))?")
 
 
@@ -86,7 +87,7 @@ def _lines(file: Path, text: str) -> list[str]:
 
 
 def _is_blank(line: str) -> bool:
-    is_comment = line.startswith("#") and not _MENTIONS_IMAGE.search(line)
+    is_comment = line.startswith("#") and not (_MENTIONS_IMAGE.search(line) or _IMAGE_IN_MEMORY.match(line))
     return is_comment or not line.strip().strip(_DELIMITERS + '" ')
 
 

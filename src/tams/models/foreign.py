@@ -62,6 +62,8 @@ def stored(model: nn.Module | Mapping[str, Tensor]) -> Path:
     with TemporaryDirectory(dir=home) as scratch:
         folder = Path(scratch, "model")
         if isinstance(model, Mapping):
+            if not all(isinstance(value, Tensor) for value in model.values()):
+                raise InputError("The dict holds more than weights. Give the model's state_dict() alone.")
             save_tensors(folder / WEIGHTS, model)
         else:
             _save_module(model, folder)
