@@ -198,6 +198,13 @@ def test_resuming_notices_a_changed_teacher(tmp_path, pile, tiny):
     assert len(tams.adapt(pile, resume=True, **settings).metrics) == 4
 
 
+@pytest.mark.parametrize("keep", [None, True])
+def test_resuming_from_a_model_needs_no_other_setting_again(tmp_path, pile, folder, tiny, keep):
+    with stopped_after(2), pytest.raises(Interrupted):
+        tams.adapt(pile, init=folder, keep_architecture=keep, out=tmp_path, **tiny)
+    assert len(tams.adapt(pile, init=folder, out=tmp_path, resume=True).metrics) == 4
+
+
 def test_mistakes_are_named(tmp_path, source, pile, module, folder, frozen, capsys):
     def refusal(*domains, **changes):
         words = ["adapt", *domains, pile, "--out", tmp_path / "run", *flags(frozen | changes)]

@@ -44,7 +44,7 @@ def run_job(
     # Training seeds torch's global generator, which is the caller's too.
     generators = torch.random.fork_rng(devices=[device] if device.type == "cuda" else [])
     with processes.joined(device), folder.held(resume), generators, torch.enable_grad():
-        given = as_init_or_teacher(given)
+        given = as_init_or_teacher(given, processes.on_main(lambda: folder.began_with))
         if processes.on_main(lambda: folder.started):
             settings = folder.resumed_settings(given)
         else:

@@ -39,26 +39,31 @@ class Start:
         return self.initial or (self.teacher if isinstance(self.teacher, SavedModel) else None)
 
 
-def as_init_or_teacher(given: Mapping[str, Any]) -> dict[str, Any]:
-    """A run records the user's own `--init` model as `teacher`, unless that model itself is trained."""
+def as_init_or_teacher(given: Mapping[str, Any], began_with: Mapping[str, Any]) -> dict[str, Any]:
+    """A run records the user's own `--init` model as `teacher`, unless that model itself is trained.
+
+    On resuming, the settings that decided this may be left out, so the answer is in those that it `began_with`.
+    """
     given = dict(given)
     if (name := given.get("init")) is None:
         return given
     foreign = is_foreign(name)
     # In a run's config.yaml, which has `input_size`, these two describe the model that the run saved.
-    if foreign and "input_size" not in given:
-        given["input_size"] = given.pop("image_size", None)
-    if is_state_dict(name) and given.get("architecture") is None:
-        given["architecture"] = given.pop("backbone", None)
+    if foreign and "image_size" in given and "input_size" not in given:
+        given["input_size"] = given.pop("image_size")
+    if is_state_dict(name) and "backbone" in given and given.get("architecture") is None:
+        given["architecture"] = given.pop("backbone")
 
-    if (keep := given.get("keep_architecture")) is None:
+    if (keep := given.get("keep_architecture")) is None and began_with:
+        keep = began_with.get("init") is not None or began_with.get("teacher") != name
+    elif keep is None:
         keep = not foreign or given.get("teacher") is not None or given.get("method", "tams") != "tams"
         keep = keep or isinstance(load_start(name, Settings(**given)).network, Transformer)
     if not keep:
         if given.get("teacher") is not None:
             raise InputError("--no-keep-architecture makes the --init model the teacher. Drop it, or --teacher.")
         given["teacher"] = given.pop("init")
-    elif foreign and given.get("method", "tams") == "tams" and given.get("preset") != "paper":
+    elif foreign and not began_with and given.get("method", "tams") == "tams" and given.get("preset") != "paper":
         # Its own features would only repeat its own mistakes.
         given.setdefault("advisers", (given.get("backbone") or DINO_S.spec,))
     return given

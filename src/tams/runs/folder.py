@@ -43,6 +43,12 @@ class RunFolder:
         return self.started and read_record(self._record)["format_version"] == 1
 
     @property
+    def began_with(self) -> dict[str, Any]:
+        """The settings that the run was started with, if it has been."""
+        asked = read_record(self._record).get("settings") if self.started else None
+        return asked if isinstance(asked, dict) else {}
+
+    @property
     def finished(self) -> bool:
         return (self.path / "summary.json").exists()
 
