@@ -81,6 +81,12 @@ def test_an_earlier_target_that_has_moved_is_named_and_can_be_given(
     assert same.summary["earlier_targets"] == []
 
 
+def test_an_earlier_target_that_is_now_labelled_is_not_replayed(tmp_path, source, target, second, tiny):
+    first = tams.adapt(source, second, out=tmp_path / "first", **tiny | {"steps": 0})
+    updated = tams.adapt(source, second, target, init=first, out=tmp_path / "updated", **tiny | {"steps": 0})
+    assert tams.evaluate(first, second).accuracy < 0.7 and tams.evaluate(updated, second).accuracy == 1
+
+
 def test_each_target_gets_its_own_results(tmp_path, source, tiny, capsys):
     easy = make_domain(tmp_path / "easy", 30, seed=1)
     blank = make_domain(tmp_path / "blank", 10, classes=dict.fromkeys(CLASSES, (128, 128, 128)))

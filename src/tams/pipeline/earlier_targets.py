@@ -19,7 +19,7 @@ from tams.models.network import Network
 from tams.pipeline.backbones import Backbones, predicted_probabilities
 from tams.pipeline.candidates import embed_images, with_weights
 from tams.pipeline.choosing import Choice
-from tams.pipeline.splits import Earlier, Splits
+from tams.pipeline.splits import Earlier, Inputs, Splits
 from tams.review.images import readable
 from tams.runs.targets import Served, load_served
 from tams.runtime import processes
@@ -44,8 +44,12 @@ def served_before(settings: Settings, main_target: Collection[str]) -> list[Serv
     return [rest for target in load_served(run) if (rest := target.without(main_target)).digests]
 
 
-def find_again(targets: list[Served], at_hand: ImageSet, most: int | None) -> dict[str, ImageSet]:
-    """A sample of each, by content: where the images were, or among those `at_hand`."""
+def find_again(inputs: Inputs, most: int | None) -> dict[str, ImageSet]:
+    """A sample of each earlier target, by content: where the images were, or among this run's targets."""
+    # The old model's guess must not outvote a true label.
+    labelled = {d for data in (inputs.source, inputs.labelled_target) if data for d in data.images.digests}
+    targets = [rest for target in inputs.served_before if (rest := target.without(labelled)).digests]
+    at_hand = inputs.target
     found, given, intensity = {}, dict(zip(at_hand.digests, at_hand.refs, strict=True)), at_hand.refs[0].intensity
     for number, (name, paths, digests) in enumerate(targets, 1):
         wanted = list(zip(digests, paths, strict=True))[: most and max(most // len(targets), 1)]

@@ -87,7 +87,7 @@ def _with_predictions(
     if start.teacher is not None:
         splits = replace(splits, teacher=teacher_probabilities(start.teacher, splits, hardware))
     if start.initial is not None:
-        earlier = find_again(inputs.served_before, inputs.target, settings.max_images)
+        earlier = find_again(inputs, settings.max_images)
         splits = replace(splits, earlier=with_earlier_labels(earlier, start.initial, hardware))
     return splits
 
