@@ -87,6 +87,13 @@ def test_an_earlier_target_that_is_now_labelled_is_not_replayed(tmp_path, source
     assert tams.evaluate(first, second).accuracy < 0.7 and tams.evaluate(updated, second).accuracy == 1
 
 
+def test_refining_drops_the_old_models_results_for_each_target(tmp_path, source, target, earlier, tiny):
+    settings = tiny | {"steps": 0, "also_target": source}
+    run = tams.adapt(source, target, init=earlier, out=tmp_path / "run", **settings)
+    refined = tams.refine(run, target, out=tmp_path / "refined", report=False)
+    assert all(run.summary[name] and not refined.summary[name] for name in ("targets", "earlier_targets"))
+
+
 def test_each_target_gets_its_own_results(tmp_path, source, tiny, capsys):
     easy = make_domain(tmp_path / "easy", 30, seed=1)
     blank = make_domain(tmp_path / "blank", 10, classes=dict.fromkeys(CLASSES, (128, 128, 128)))

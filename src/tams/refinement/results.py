@@ -79,6 +79,8 @@ def summary_of(run: Run, evidence: Evidence, answers: Answers, fitted: Fitted, s
         "verdict": verdict(low, high) if measured else run.verdict,
         "changed_predictions": round(1 - accuracy(evidence.probabilities_after, before), 4),
         "predicted_counts": dict(zip(run.classes, counts.tolist(), strict=True)),
+        "targets": [],  # these results were the old model's
+        "earlier_targets": [],
         "versions": run.summary["versions"] | {name: version(name) for name in ("tams-uda", "torch", "timm")},
     }
 

@@ -52,9 +52,7 @@ def common_folder(names: list[str]) -> str:
 
 
 def targets_in_words(summary: dict[str, Any]) -> list[str]:
-    """A line for each of several targets, and for each earlier one. Refining outdates them."""
-    if "refined_from" in summary:
-        return []
+    """A line for each of several targets, and for each earlier one."""
     lines = [
         f"{target['name']}: {target['verdict']}, estimated at {target['estimated_accuracy']:.0%} (likely "
         + "{:.0%} to {:.0%}) ".format(*target["estimated_accuracy_range"])
