@@ -220,6 +220,8 @@ def test_mistakes_are_named(tmp_path, source, pile, module, folder, frozen, caps
     assert "3 outputs, and --classes names 2" in refusal(init=folder, classes="a,b")
     assert "holds more than weights" in refusal(init=tmp_path / "whole.pt", backbone="test_resnet")
     assert "Was it made for this target?" in refusal(teacher=tmp_path / "other.csv")
+    whole = write_teacher(tmp_path / "old.csv", pile)
+    assert "36 target images of 36" in refusal(teacher=whole, also_target=source)
     assert "is not a file" in refusal(teacher=tmp_path / "none.csv")
     pink = write_teacher(tmp_path / "pink.csv", pile, names=["blue", "green", "pink"])
     assert "Unknown classes in" in refusal(source, teacher=pink)

@@ -6,7 +6,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from tams.data import ImageSet
 from tams.data.names import counted
 from tams.data.predictions import PredictionTable
 from tams.data.sets import match_classes
@@ -43,19 +42,22 @@ def teacher_probabilities(teacher: Teacher, splits: Splits, hardware: Hardware) 
         columns = torch.tensor([splits.classes.index(meant[name]) for name in teacher.classes])
         return torch.zeros(len(own), len(splits.classes)).index_copy(1, columns, own)
     found = torch.from_numpy(teacher.probabilities(splits.whole_target, splits.classes))
-    _check_coverage(teacher, splits.whole_target, found.any(1))
+    _check_coverage(teacher, splits, found.any(1))
     return found[: len(splits.target)]
 
 
-def _check_coverage(table: PredictionTable, target: ImageSet, covered: Tensor) -> None:
+def _check_coverage(table: PredictionTable, splits: Splits, covered: Tensor) -> None:
+    """Each of several targets is cleaned by itself, so each needs predictions of its own."""
     for note in table.notes:
         say(note)
-    if missing := (~covered).nonzero()[:, 0].tolist():
-        lack = f"{table.file} has no prediction for {counted(len(missing), 'target image')}"
-        lack += f" of {len(target):,}, such as {target.names[missing[0]]}."
-        if covered.float().mean() < LEAST_COVERED:
-            raise InputError(f"{lack} Its first path is {table.paths[0]}. Was it made for this target?")
-        say(f"{lack} They are labelled by the images that they resemble.")
+    target = splits.whole_target
+    for rows in replace(splits, target=target).rows_by_target().values():
+        if missing := rows[~covered[rows]].tolist():
+            lack = f"{table.file} has no prediction for {counted(len(missing), 'target image')}"
+            lack += f" of {len(rows):,}, such as {target.names[missing[0]]}."
+            if covered[rows].float().mean() < LEAST_COVERED:
+                raise InputError(f"{lack} Its first path is {table.paths[0]}. Was it made for this target?")
+            say(f"{lack} They are labelled by the images that they resemble.")
 
 
 def with_teachers_say(choice: Choice, start: WarmStart, splits: Splits, judge: Judge) -> Choice:
