@@ -117,6 +117,15 @@ def test_init_keeps_the_answer_unless_told_not_to(opened, source, mixed, tiny, t
     assert tams.adapt(source, mixed, out=tmp_path / "dropped", **settings, unknown=False).classes == [*CLASSES]
 
 
+@pytest.mark.parametrize(("classes", "used"), [(CLASSES, 6), ({}, 0)])
+def test_given_labels_may_say_none_of_these(source, mixed, tiny, tmp_path, capsys, classes, used):
+    nones = {"unknown": OTHERS["white"], "none of these": OTHERS["black"]}
+    few = make_domain(tmp_path / "few", 2, shifted=True, classes=classes | nones, seed=1)
+    run = tams.adapt(source, mixed, labelled_target=few, unknown=True, out=tmp_path / "run", **tiny | {"steps": 0})
+    assert run.summary["labelled_target_images"] == used and accuracy(run) > 0.95
+    assert "Left out 4 labels of no class" in capsys.readouterr().err
+
+
 def test_a_source_class_of_that_name_is_the_answer(mixed, tiny, tmp_path):
     source = make_domain(tmp_path / "source", 12, classes=CLASSES | {"Unknown": (220, 220, 40)})
     run = tams.adapt(source, mixed, out=tmp_path / "run", **tiny | {"steps": 0}, unknown=True)

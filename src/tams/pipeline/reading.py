@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tams.config.settings import Settings
-from tams.data import Domain, ImageSet, findings, read_labelled, read_source
-from tams.data.names import some
+from tams.data import Domain, ImageSet, LabelledSet, findings, read_labelled, read_source
+from tams.data.names import counted, match, some
 from tams.data.scaling import agreed_scales
 from tams.data.unknown import unknown_position
 from tams.models.folder import SavedModel, short_digest
@@ -13,6 +13,7 @@ from tams.models.network import Network
 from tams.pipeline.several_targets import read_targets
 from tams.pipeline.splits import Inputs, Splits
 from tams.pipeline.starting import unnamed_outputs
+from tams.review.reading import none_names
 from tams.runtime import processes
 from tams.runtime.console import say
 from tams.runtime.errors import InputError
@@ -52,12 +53,20 @@ def read_inputs(
     classes = source.classes if source is not None else model.classes if model else list(teachers_classes)
     if len(classes) < 2:
         raise InputError(f"A classifier needs two classes, and yours has only {some(classes)}. Add --classes.")
-    labelled = None if labelled_target is None else read_labelled(labelled_target).matched_to(classes)
+    labelled = None if labelled_target is None else _of_some_class(read_labelled(labelled_target), classes)
     images, members = read_targets([target, *other_targets])
     inputs = Inputs(classes, source, images, labelled, members)
     if keep_scales:
         return inputs
     return _on_agreed_scales(inputs, model.intensity if model else None, began_in_format_1)
+
+
+def _of_some_class(data: LabelledSet, classes: list[str]) -> LabelledSet:
+    nones = match(data.classes, none_names(classes)).keys() - match(data.classes, classes).keys()
+    rows = [row for row, label in enumerate(data.labels) if data.classes[label] not in nones]
+    if left_out := len(data) - len(rows):
+        say(f"Left out {counted(left_out, 'label')} of no class. Give those to `tams refine` afterwards.")
+    return data.subset(rows).matched_to(classes)
 
 
 def _on_agreed_scales(inputs: Inputs, earlier: Intensity, began_in_format_1: bool) -> Inputs:
