@@ -13,6 +13,7 @@ from toys import CLASSES, flags, make_domain
 import tams
 from tams.cli import main
 from tams.experiments.shifts import OFFICE_KNOWN, OFFICE_UNKNOWN, open_split
+from tams.report.truth import compare_with_labels
 from tams.runs.worries import worries
 
 OTHERS = {"white": (245, 245, 245), "black": (10, 10, 10)}
@@ -124,6 +125,25 @@ def test_given_labels_may_say_none_of_these(source, mixed, tiny, tmp_path, capsy
     run = tams.adapt(source, mixed, labelled_target=few, unknown=True, out=tmp_path / "run", **tiny | {"steps": 0})
     assert run.summary["labelled_target_images"] == used and accuracy(run) > 0.95
     assert "Left out 4 labels of no class" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("steps", [0, 4])
+def test_an_update_keeps_an_earlier_targets_unknown(opened, source, target, mixed, tiny, tmp_path, steps):
+    run = tams.adapt(source, target, init=opened, out=tmp_path, **tiny | {"steps": steps})
+    assert tams.evaluate(run, mixed).accuracy > 0.95 and tams.evaluate(run, target).accuracy == 1
+
+
+def test_images_that_lose_the_answer_count_as_changed(opened, source, target, tiny, tmp_path):
+    run = tams.adapt(source, target, init=opened, unknown=False, out=tmp_path, **tiny | {"steps": 0})
+    assert run.summary["earlier_targets"][0]["changed_predictions"] >= 0.4
+    assert "On the earlier target" in run.summary["warnings"][0]
+
+
+@pytest.mark.parametrize("form", ["init", "teacher", "table"])
+def test_before_is_the_given_classifier_with_its_unknown(opened, source, mixed, tiny, tmp_path, form):
+    start = {"teacher": opened.path / "predictions.csv", "unknown": True} if form == "table" else {form: opened}
+    run = tams.adapt(source, mixed, out=tmp_path, **tiny | {"steps": 0}, **start)
+    assert min(compare_with_labels(run, mixed).gain[:2]) > 0.95
 
 
 def test_a_source_class_of_that_name_is_the_answer(mixed, tiny, tmp_path):

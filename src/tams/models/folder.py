@@ -44,10 +44,10 @@ class SavedModel:
     source_digests: frozenset[str] = frozenset()  # each a `short_digest`
     reference: Reference | None = None
 
-    def drop_class(self, row: int) -> None:
-        others, head = [n for n in range(len(self.classes)) if n != row], self.network.head
-        self.network.set_head(head.weight.data[others], head.bias.data[others])
-        self.classes = [self.classes[n] for n in others]
+    def keep_only(self, classes: list[str]) -> None:
+        rows, head = [*map(self.classes.index, classes)], self.network.head
+        self.network.set_head(head.weight.data[rows], head.bias.data[rows])
+        self.classes = classes
 
 
 def short_digest(digest: str) -> str:

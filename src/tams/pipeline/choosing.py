@@ -1,8 +1,10 @@
 """Making each look a candidate, and keeping the last one that training has not broken."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+
+from torch import Tensor
 
 from tams.config.plan import Plan
 from tams.features.selection import lost_the_source, narrowed
@@ -24,6 +26,8 @@ class Choice:
     reason: str
     warnings: list[str]
     source_trained: Candidate | None = None
+    # For each replayed target, its features under `kept`, and which of its images have to stay `unknown`.
+    earlier_unknown: Sequence[tuple[Tensor, Tensor]] = ()
 
 
 def choose(looks: Iterable[Look], trainer: Trainer, start: WarmStart, plan: Plan, splits: Splits) -> Choice:

@@ -12,14 +12,16 @@ from tams.config.plan import Plan
 from tams.config.settings import Settings
 from tams.data import ImageSet
 from tams.data.names import counted
+from tams.data.unknown import unknown_position, with_unknown
 from tams.features.linear import C_CHOICES, Examples, Head, accuracy, fit_head
 from tams.models.folder import SavedModel, model_folder
 from tams.models.foreign import is_foreign
 from tams.models.network import Network
-from tams.pipeline.backbones import Backbones, predicted_probabilities
+from tams.pipeline.backbones import Backbones
 from tams.pipeline.candidates import embed_images, with_weights
 from tams.pipeline.choosing import Choice
 from tams.pipeline.splits import Earlier, Inputs, Splits
+from tams.pipeline.teacher import model_probabilities
 from tams.review.images import readable
 from tams.runs.targets import Served, load_served
 from tams.runtime import processes
@@ -66,19 +68,21 @@ def find_again(inputs: Inputs, most: int | None) -> dict[str, ImageSet]:
     return found
 
 
-def with_earlier_labels(targets: dict[str, ImageSet], initial: SavedModel, hardware: Hardware) -> list[Earlier]:
+def with_earlier_labels(
+    targets: dict[str, ImageSet], initial: SavedModel, classes: list[str], hardware: Hardware
+) -> list[Earlier]:
+    labelled, none = [], None if unknown_position(initial.classes) is None else with_unknown(classes)[1]
     for name, images in targets.items():
         say(f"Earlier target: {counted(len(images), 'image')} of {name}")
-    return [
-        Earlier(name, images, predicted_probabilities(initial, images, hardware, "an earlier target").argmax(1))
-        for name, images in targets.items()
-    ]
+        labels = model_probabilities(initial, images, classes, hardware, "an earlier target").argmax(1)
+        labelled.append(Earlier(name, images, labels, None if none is None else labels == none))
+    return labelled
 
 
 def remembered(
     choice: Choice, splits: Splits, plan: Plan, backbones: Backbones, trained: Network
-) -> tuple[Choice, list[dict[str, Any]]]:
-    """Check the kept model on each earlier target. If it has forgotten one, its head is fitted to them all."""
+) -> tuple[Choice, list[Tensor]]:
+    """If the kept model has forgotten an earlier target, its head is fitted to them all. Their features follow."""
     if not splits.earlier:
         return choice, []
     if (weights := choice.kept.weights) is None:
@@ -86,32 +90,45 @@ def remembered(
     else:
         network, doing = with_weights(trained, weights), "Checking an earlier target"
         features = [embed_images(network, e.images, backbones.hardware, doing) for e in splits.earlier]
+    if not plan.replay:
+        return choice, features
+    pairs = list(zip(features, splits.earlier, strict=True))
 
-    def changed(head: Head) -> list[float]:
-        return [1 - accuracy(head(x), e.labels) for x, e in zip(features, splits.earlier, strict=True)]
+    def forgets(head: Head) -> bool:
+        """Images of no class wait for the row of `unknown`, which is fitted last."""
+        changed = ((head(x).argmax(1) != e.labels) & (e.labels < len(splits.classes)) for x, e in pairs)
+        return any(images.float().mean() > TOLERATED for images in changed)
 
-    if plan.replay and max(changed(choice.kept.head)) > TOLERATED:
-        head = processes.on_main(lambda: _head_for_all(choice, splits, torch.cat(features), changed))
+    if forgets(choice.kept.head):
+        head = processes.on_main(lambda: _head_for_all(choice, splits, torch.cat(features), forgets))
         kept = replace(choice.kept, name=f"{choice.kept.name}, refitted to the earlier targets", head=head)
         choice = replace(choice, candidates=[*choice.candidates, kept], kept=kept)
+    unknown = [(x, e.unknown.float()) for x, e in pairs if e.unknown is not None]
+    return replace(choice, earlier_unknown=unknown), features
+
+
+def forgotten(
+    head: Head, earlier: list[Earlier], features: list[Tensor]
+) -> tuple[list[dict[str, Any]], list[str]]:
+    """How many labels of each earlier target the final head changes, for summary.json, and the warnings."""
     results: list[dict[str, Any]] = []
-    for earlier, share in zip(splits.earlier, changed(choice.kept.head), strict=True):
-        results.append(
-            {"name": earlier.name, "images": len(earlier.images), "changed_predictions": round(share, 4)}
-        )
+    warnings = []
+    for (name, images, labels, _), own in zip(earlier, features, strict=True):
+        share = 1 - accuracy(head(own), labels)
+        results.append({"name": name, "images": len(images), "changed_predictions": round(share, 4)})
         if share > TOLERATED:
-            say(
-                warning := f"On the earlier target {earlier.name}, {share:.1%} of the labels changed. "
+            warnings.append(
+                f"On the earlier target {name}, {share:.1%} of the labels changed. "
                 "Score it with `tams evaluate` before this model replaces the earlier one."
             )
-            choice = replace(choice, warnings=[*choice.warnings, warning])
-    return choice, results
+            say(warnings[-1])
+    return results, warnings
 
 
-def _head_for_all(
-    choice: Choice, splits: Splits, features: Tensor, changed: Callable[[Head], list[float]]
-) -> Head:
+def _head_for_all(choice: Choice, splits: Splits, features: Tensor, forgets: Callable[[Head], bool]) -> Head:
     kept, labels = choice.kept, torch.cat([earlier.labels for earlier in splits.earlier])
+    known = labels < len(splits.classes)
+    features, labels = features[known], labels[known]
     replayed = {digest for earlier in splits.earlier for digest in earlier.images.digests}
     is_new = torch.tensor([digest not in replayed for digest in splits.target.digests])
     new = Examples(kept.embeddings.target, _one_hot(kept.logits.argmax(1), splits), is_new.float())
@@ -119,7 +136,7 @@ def _head_for_all(
     head = None
     for _ in range(REFITS):
         head = fit_head(others.joined(Examples(features, _one_hot(labels, splits), weights)), C_CHOICES[-1], head)
-        if max(changed(head)) <= TOLERATED:
+        if not forgets(head):
             break
         weights = torch.where(head(features).argmax(1) == labels, weights, EMPHASIS * weights)
     assert head is not None

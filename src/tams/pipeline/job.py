@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 
 from tams.config.presets import usual_preset, with_preset
 from tams.config.settings import Settings
@@ -83,12 +84,17 @@ def run_job(
 def _with_predictions(
     splits: Splits, inputs: Inputs, start: Start, settings: Settings, hardware: Hardware
 ) -> Splits:
-    """The teacher's for the target, and the initial model's for its earlier targets."""
+    """Those of the classifier that the run starts from. Then it loses an `unknown` that is to be learnt anew."""
+    initial, classes = start.initial, splits.classes
     if start.teacher is not None:
-        splits = replace(splits, teacher=teacher_probabilities(start.teacher, splits, hardware))
-    if start.initial is not None:
+        before = teacher_probabilities(start.teacher, splits, hardware)
+        splits = replace(splits, before=before, teacher=F.normalize(before[:, : len(classes)], p=1))
+    elif initial is not None and initial.classes != classes:
+        splits = replace(splits, before=teacher_probabilities(initial, splits, hardware))
+    if initial is not None:
         earlier = find_again(inputs, settings.max_images)
-        splits = replace(splits, earlier=with_earlier_labels(earlier, start.initial, hardware))
+        splits = replace(splits, earlier=with_earlier_labels(earlier, initial, classes, hardware))
+        initial.keep_only(classes)
     return splits
 
 

@@ -43,10 +43,10 @@ def read_inputs(
         model.classes = unnamed_outputs(model, source.classes if source else [])
     if model is not None and source is not None:
         present = [source.classes[label] for label in set(source.labels.tolist())]
-        if (row := unknown_position(model.classes)) is not None and unknown_position(present) is None:
-            model.drop_class(row)  # the run learns that answer anew
-        source = source.matched_to(model.classes)
-        if absent := sorted(set(model.classes) - {model.classes[label] for label in source.labels}):
+        # Unless it is a class of the source, the run learns the answer `unknown` anew.
+        anew = unknown_position(model.classes) if unknown_position(present) is None else None
+        source = source.matched_to([name for row, name in enumerate(model.classes) if row != anew])
+        if absent := sorted(set(source.classes) - {source.classes[label] for label in source.labels}):
             raise InputError(
                 f"The source has no images of {', '.join(absent[:10])}, which the model that you start from knows."
             )

@@ -69,7 +69,8 @@ class Earlier(NamedTuple):
 
     name: str
     images: ImageSet
-    labels: Tensor
+    labels: Tensor  # one beyond the run's classes is `unknown`
+    unknown: Tensor | None  # which of them say `unknown`; None if that model lacks the answer
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,7 @@ class Splits:
     teacher: Tensor | None = None  # its probabilities for `target`
     earlier: list[Earlier] = field(default_factory=list)
     unknown: Tensor | None = None  # for `target`, the probability of being of no class
+    before: Tensor | None = None  # the teacher's or the initial model's probabilities, with any for `unknown`
 
     @property
     def has_source(self) -> bool:
@@ -113,8 +115,9 @@ class Splits:
 
     def only(self, rows: Tensor) -> "Splits":
         """With these rows of `target`."""
-        teacher, unknown = (None if values is None else values[rows] for values in (self.teacher, self.unknown))
-        return replace(self, target=self.target.subset(rows.tolist()), teacher=teacher, unknown=unknown)
+        teacher, unknown, before = (v if v is None else v[rows] for v in (self.teacher, self.unknown, self.before))
+        target = self.target.subset(rows.tolist())
+        return replace(self, target=target, teacher=teacher, unknown=unknown, before=before)
 
     def rows_by_target(self) -> dict[str, Tensor]:
         digests = self.target.digests
@@ -133,7 +136,9 @@ class Splits:
     def with_replay(self) -> "Splits":
         """For training, in which the earlier targets join the source."""
         images = ImageSet.concat([*(earlier.images for earlier in self.earlier), self.labelled])
-        return replace(self, labelled=images, labels=torch.cat([*(e.labels for e in self.earlier), self.labels]))
+        labels = torch.cat([*(earlier.labels for earlier in self.earlier), self.labels])
+        (known,) = torch.where(labels < len(self.classes))
+        return replace(self, labelled=images.subset(known.tolist()), labels=labels[known])
 
 
 def make_splits(inputs: Inputs, settings: Settings) -> Splits:

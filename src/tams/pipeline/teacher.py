@@ -6,12 +6,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from tams.data import ImageSet
 from tams.data.names import counted
 from tams.data.predictions import PredictionTable
 from tams.data.sets import match_classes
+from tams.data.unknown import unknown_position, with_unknown
 from tams.features.linear import accuracy
 from tams.features.self_training import adapted_head
 from tams.features.temperature import sharpness_for
+from tams.models.folder import SavedModel
 from tams.pipeline.backbones import predicted_probabilities
 from tams.pipeline.choosing import Choice
 from tams.pipeline.finishing import Judge
@@ -33,17 +36,27 @@ TELLING_SOURCE = 0.5
 def teacher_probabilities(teacher: Teacher, splits: Splits, hardware: Hardware) -> Tensor:
     """For the target's training images. One that the teacher has not labelled has a row of zeros."""
     if not isinstance(teacher, PredictionTable):
-        meant = match_classes(teacher.classes, {}, splits.classes)
-        if len(set(meant.values())) < teacher.network.head.out_features:
-            raise InputError(
-                "The --teacher model has to name its outputs, and each as a class of the --init model."
-            )
-        own = predicted_probabilities(teacher, splits.target, hardware, "the target")
-        columns = torch.tensor([splits.classes.index(meant[name]) for name in teacher.classes])
-        return torch.zeros(len(own), len(splits.classes)).index_copy(1, columns, own)
-    found = torch.from_numpy(teacher.probabilities(splits.whole_target, splits.classes))
+        return model_probabilities(teacher, splits.target, splits.classes, hardware, "the target")
+    found = torch.from_numpy(teacher.probabilities(splits.whole_target, _columns(teacher, splits.classes)))
     _check_coverage(teacher, splits, found.any(1))
     return found[: len(splits.target)]
+
+
+def model_probabilities(
+    model: SavedModel, images: ImageSet, classes: list[str], hardware: Hardware, what: str
+) -> Tensor:
+    classes = _columns(model, classes)
+    meant = match_classes(model.classes, {}, classes)
+    if len(set(meant.values())) < model.network.head.out_features:
+        raise InputError("The --teacher model has to name its outputs, and each as a class of the --init model.")
+    own = predicted_probabilities(model, images, hardware, what)
+    columns = torch.tensor([classes.index(meant[name]) for name in model.classes])
+    return torch.zeros(len(own), len(classes)).index_copy(1, columns, own)
+
+
+def _columns(teacher: Teacher, classes: list[str]) -> list[str]:
+    """The run's classes, and then `unknown` if only the teacher has that answer."""
+    return classes if unknown_position(teacher.classes) is None else with_unknown(classes)[0]
 
 
 def _check_coverage(table: PredictionTable, splits: Splits, covered: Tensor) -> None:

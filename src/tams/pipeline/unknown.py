@@ -72,7 +72,9 @@ def answering(choice: Choice, judgement: Judgement, splits: Splits) -> tuple[Cho
     if splits.unknown is None:
         return choice, judgement, splits.classes
     (classes, row), kept = with_unknown(splits.classes), choice.kept
-    head = with_unknown_row(kept.head, kept.embeddings.source, kept.embeddings.target, splits.unknown, row)
+    targets = (kept.embeddings.target, splits.unknown), *choice.earlier_unknown
+    features, unknown = (torch.cat(parts) for parts in zip(*targets, strict=True))
+    head = with_unknown_row(kept.head, kept.embeddings.source, features, unknown, row)
     kept = replace(kept, name=f"{kept.name}, with the answer {UNKNOWN}", head=head)
     others = [
         c if classes == splits.classes else replace(c, head=with_silent_row(c.head)) for c in choice.candidates

@@ -16,6 +16,7 @@ from tams.inference.classifier import Prediction, by_path, write_predictions
 from tams.models.folder import save_model
 from tams.models.network import Network
 from tams.pipeline.choosing import Choice
+from tams.pipeline.earlier_targets import forgotten
 from tams.pipeline.finishing import Judgement, Predictions
 from tams.pipeline.reading import data_notes, model_of
 from tams.pipeline.splits import Inputs, Splits
@@ -39,7 +40,7 @@ class Outcome:
     judgement: Judgement
     predictions: Predictions
     targets: list[dict[str, Any]]  # results for each, if there are several
-    earlier_targets: list[dict[str, Any]]
+    earlier_features: list[Tensor]  # of each earlier target
 
 
 def write_run(
@@ -96,10 +97,10 @@ def _evidence(outcome: Outcome, inputs: Inputs, splits: Splits) -> Evidence:
 def _before(outcome: Outcome, splits: Splits) -> Tensor:
     """The probabilities that the run is compared with. Where a teacher gave none, the first head's stand in."""
     first = outcome.choice.candidates[0].logits.softmax(1)
-    if splits.teacher is None:
+    if splits.before is None:
         return first
-    teacher = F.pad(splits.teacher, (0, first.shape[1] - splits.teacher.shape[1]))
-    return teacher.where(teacher.any(1, keepdim=True), first)
+    given = F.pad(splits.before, (0, first.shape[1] - splits.before.shape[1]))  # adds or drops `unknown`
+    return given.where(given.any(1, keepdim=True), first)
 
 
 def _aids(network: Network, trainer: Trainer) -> dict[str, Tensor]:
@@ -120,6 +121,7 @@ def _summary(outcome: Outcome, inputs: Inputs, splits: Splits) -> dict[str, Any]
     )
     (estimate, low, high), signals = outcome.judgement.estimate, outcome.judgement.signals
     labelled = [data.images for data in (inputs.source, inputs.labelled_target) if data is not None]
+    earlier, warnings = forgotten(choice.kept.head, splits.earlier, outcome.earlier_features)
     counts = found.labels.bincount(minlength=len(splits.classes))
     return {
         "classes": splits.classes,
@@ -148,8 +150,8 @@ def _summary(outcome: Outcome, inputs: Inputs, splits: Splits) -> dict[str, Any]
         "changed_predictions": round(1 - accuracy(found.probabilities, _before(outcome, splits).argmax(1)), 4),
         "predicted_counts": dict(zip(splits.classes, counts.tolist(), strict=True)),
         "targets": outcome.targets,
-        "earlier_targets": outcome.earlier_targets,
-        "warnings": choice.warnings,
+        "earlier_targets": earlier,
+        "warnings": choice.warnings + warnings,
         "data_notes": data_notes(inputs),
         "device": str(outcome.trainer.hardware),
         "processes": processes.count(),
