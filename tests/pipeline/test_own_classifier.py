@@ -104,6 +104,13 @@ def test_a_sure_teacher_with_two_classes_swapped_is_not_called_good(tmp_path, pi
     assert tams.evaluate(run, pile).accuracy == pytest.approx(1 / 3)
 
 
+def test_a_teachers_stray_spelling_is_pointed_out(tmp_path, pile, frozen, capsys):
+    teacher = write_teacher(tmp_path / "old.csv", pile)
+    teacher.write_text(teacher.read_text().replace(",red", ",Red", 1))
+    tams.adapt(pile, teacher=teacher, out=tmp_path / "run", **frozen)
+    assert "nearly the same name: Red and red" in capsys.readouterr().err
+
+
 def test_a_student_that_cannot_learn_its_labels_says_so(tmp_path, frozen):
     blank = make_domain(tmp_path / "blank", 50, classes=dict.fromkeys(CLASSES, (128, 128, 128)))
     first = next(blank.glob("*/*.png"))

@@ -62,6 +62,14 @@ def match(names: Iterable[str], classes: Iterable[str]) -> dict[str, str]:
     return {name: candidates[0] for name, candidates in found.items() if len(candidates) == 1}
 
 
+def notes_on_spelling(classes: Iterable[str]) -> list[str]:
+    spellings = defaultdict(list)
+    for name in classes:
+        spellings[loose(name)].append(name)
+    alike = [" and ".join(names) for names in spellings.values() if len(names) > 1]
+    return [f"Separate classes have nearly the same name: {some(alike)}."] if alike else []
+
+
 def some(names: Iterable[str], at_most: int = 10) -> str:
     """Names for a message."""
     names = [name if len(name) <= 200 else name[:200] + "…" for name in names]

@@ -1,6 +1,6 @@
 """Reads a domain in one of its three roles: source, target or labelled set."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from tams.data.checking import check_or_stop
 from tams.data.domains import Domain, list_domain
 from tams.data.listing import Entry, Listing
-from tams.data.names import counted, is_number, loose, natural_order, some
+from tams.data.names import counted, is_number, natural_order, notes_on_spelling, some
 from tams.data.sets import ImageSet, LabelledSet, match_classes
 from tams.runtime.errors import InputError
 
@@ -135,11 +135,7 @@ def _merged(listings: list[Listing]) -> Listing:
 
 def _labelled_set(listing: Listing, keep_val: bool) -> LabelledSet:
     classes = _classes(listing.entries)
-    spellings = defaultdict(list)
-    for name in classes:
-        spellings[loose(name)].append(name)
-    if alike := [" and ".join(names) for names in spellings.values() if len(names) > 1]:
-        listing.notes.append(f"Separate classes have nearly the same name: {some(alike)}.")
+    listing.notes += notes_on_spelling(classes)
     position: dict[str | None, int] = {name: index for index, name in enumerate(classes)}
     entries = sorted(listing.entries, key=lambda e: (e.digest, position[e.label], e.split == "val"))
     labels = np.array([position[entry.label] for entry in entries], np.int64)

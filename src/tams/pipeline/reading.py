@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from tams.config.settings import Settings
 from tams.data import Domain, ImageSet, LabelledSet, findings, read_labelled, read_source
-from tams.data.names import counted, match, some
+from tams.data.names import counted, match, notes_on_spelling, some
 from tams.data.scaling import agreed_scales
 from tams.data.unknown import unknown_position
 from tams.models.folder import SavedModel, short_digest
@@ -51,6 +51,8 @@ def read_inputs(
                 f"The source has no images of {', '.join(absent[:10])}, which the model that you start from knows."
             )
     classes = source.classes if source is not None else model.classes if model else list(teachers_classes)
+    for note in notes_on_spelling(classes) if source is None else ():
+        say(note)
     if len(classes) < 2:
         raise InputError(f"A classifier needs two classes, and yours has only {some(classes)}. Add --classes.")
     labelled = None if labelled_target is None else _of_some_class(read_labelled(labelled_target), classes)
