@@ -10,19 +10,19 @@ from tams.models.network import Network
 from tams.pipeline.backbones import Backbones
 from tams.pipeline.budget import Budget
 from tams.pipeline.choosing import choose
+from tams.pipeline.concluding import conclude
 from tams.pipeline.earlier_targets import remembered
 from tams.pipeline.fine_tuning import FineTuning
-from tams.pipeline.finishing import Judge, calibrated_network, judge, predict_target
+from tams.pipeline.finishing import calibrated_network, judge, predict_target
 from tams.pipeline.given_labels import with_given_labels
 from tams.pipeline.phases import rehearse
 from tams.pipeline.planning import make_plan
-from tams.pipeline.screening import known_rows, screened
+from tams.pipeline.screening import known_part, screened
 from tams.pipeline.setting_up import make_trainer
-from tams.pipeline.several_targets import judged_one_by_one
 from tams.pipeline.splits import Splits
 from tams.pipeline.steps import Schedule
 from tams.pipeline.teacher import with_teachers_say
-from tams.pipeline.unknown import answering, counting, doubted, rejoined
+from tams.pipeline.unknown import rejoined
 from tams.pipeline.warm_start import warm_start
 from tams.pipeline.work import Work
 from tams.pipeline.writing import Outcome
@@ -54,34 +54,28 @@ def adapt(
     # 2. Embed both domains, set aside images of no class, pseudo-label the rest, and fit heads.
     views = [backbones.embed_splits(spec, splits) for spec in (plan.student, *plan.advisers)]
     whole = screened(splits, views, plan.expect_unknown) if adapts or plan.unknown else splits
-    rows = known_rows(whole if plan.unknown else splits)
-    splits, (frozen, *advice) = whole.only(rows), (view.only(rows) for view in views)
-    start = on_main(lambda: warm_start(plan, splits, frozen, advice, Head.of(pretrained.head), adapts))
+    known, (frozen, *advice) = known_part(whole, views) if plan.unknown else (whole, views)
+    start = on_main(lambda: warm_start(plan, known, frozen, advice, Head.of(pretrained.head), adapts))
 
     # 3. Fine-tune, and keep the last candidate that has not collapsed.
     plan = schedule.settle(pretrained, hardware, begun=folder.checkpoint.exists())
     folder.record(plan)
-    trainer = make_trainer(plan, method, splits, pretrained, start, hardware)
+    trainer = make_trainer(plan, method, known, pretrained, start, hardware)
     looks = FineTuning(trainer, folder, budget.deadline_leaving(work.closing)).looks()
-    choice = choose(looks, trainer, start, plan, splits)
+    choice = choose(looks, trainer, start, plan, known)
 
     # 4. Correct its head by what else is known: a teacher's predictions, given labels, and earlier targets.
-    judged: Judge = partial(judge, adapts=adapts, from_saved_model=initial is not None)
-    if splits.teacher is not None and adapts:
-        choice = on_main(lambda: with_teachers_say(choice, start, splits, judged))
-    if splits.labelled_target:
-        choice = on_main(lambda: with_given_labels(choice, splits))
-    choice, earlier = remembered(choice, splits, plan, backbones, trainer.network)
+    judged = partial(judge, adapts=adapts, from_saved_model=initial is not None)
+    if known.teacher is not None and adapts:
+        choice = on_main(lambda: with_teachers_say(choice, start, known, judged))
+    if known.labelled_target:
+        choice = on_main(lambda: with_given_labels(choice, known))
+    choice, earlier = remembered(choice, known, plan, backbones, trainer.network)
 
     # 5. Estimate its accuracy on the whole target, make its confidences say so, and predict.
     if plan.unknown:
-        splits, (choice, start) = whole, rejoined(choice, start, whole, views, trainer.network, hardware)
-    judged = counting(judged, answers=bool(plan.unknown))
-    judgement = on_main(lambda: judged(choice, start, splits))
-    targets = on_main(lambda: judged_one_by_one(judged, choice, start, splits))
-    choice, judgement, classes = on_main(
-        partial(answering if plan.unknown else doubted, choice, judgement, splits)
-    )
+        choice, start = rejoined(choice, start, whole, views, trainer.network, hardware)
+    choice, judgement, classes, targets = on_main(lambda: conclude(judged, choice, start, whole, plan))
     network = calibrated_network(choice.kept, judgement.sharpness, pretrained, trainer.network)
-    predictions = predict_target(network, choice.kept, splits, hardware)
+    predictions = predict_target(network, choice.kept, whole, hardware)
     return Outcome(network, classes, trainer, choice, judgement, predictions, targets, earlier)

@@ -63,13 +63,9 @@ def _on_frozen_features(
     settings: Settings, regime: Regime, tier: Tier, survey: Survey, diagnosis: Diagnosis
 ) -> Plan:
     advisers: tuple[str, ...] = ()
-    in_doubt = diagnosis.support < AMPLE_SUPPORT or settings.regime is not None or settings.preset == "best"
-    if (
-        tier.adviser
-        and (in_doubt or settings.unknown)
-        and settings.advisers is None
-        and settings.head == "adapted"
-    ):
+    wanted = settings.regime is not None or settings.preset == "best" or settings.unknown
+    free = settings.advisers is None and settings.head == "adapted"
+    if tier.adviser and free and (wanted or diagnosis.support < AMPLE_SUPPORT):
         if survey.is_sound(tier.adviser, diagnosis):
             # Where two families agree, their joint pseudo-labels leave training nothing to add.
             regime, advisers = "frozen", (tier.adviser.spec,)

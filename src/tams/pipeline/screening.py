@@ -37,6 +37,11 @@ def to_survey(splits: Splits, settings: Settings, spec: str, backbones: Backbone
     return splits.only(known_rows(screened(splits, [frozen], settings.expect_unknown)))
 
 
+def known_part(splits: Splits, views: Sequence[Embeddings]) -> tuple[Splits, list[Embeddings]]:
+    rows = known_rows(splits)
+    return splits.only(rows), [view.only(rows) for view in views]
+
+
 def known_rows(splits: Splits) -> Tensor:
     """The target's images that seem to have a class."""
     rows = torch.arange(len(splits.target))
