@@ -88,6 +88,7 @@ def many(misled, tmp_path_factory):
         source_paths=[evidence.source_paths[row] for row in rows],
         source_after=evidence.source_after[rows],
         source_labels=torch.arange(345),
+        source_scales=[None] * 345,
     )
     write_review(folder, evidence, NAMES)
     return evidence, folder / "review.html"
