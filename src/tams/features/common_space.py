@@ -14,6 +14,8 @@ from tams.features.modes import Modes
 WIDTH = 256
 # The weight of the covariance within modes against a sphere. More would trust the source's quirks.
 WHITENING = 0.3
+# A covariance from this many rows a dimension counts half: fewer say little about any one direction.
+TELLING_ROWS = 0.25
 # The squared mean offset, over the variance within modes: under 0.03 in one domain, 1 from photos to sketches.
 SLIGHT_SHIFT = 0.04
 
@@ -63,8 +65,7 @@ def is_shifted(source: Examples, target: Tensor) -> bool:
 def whitening(residuals: Tensor, weight: float) -> Tensor:
     """A map that plays down the directions in which `residuals` are widest, by a shrunk covariance."""
     rows, width = residuals.shape
-    # Fewer rows than dimensions say little about any one direction.
-    weight *= rows / (rows + width / 4)
+    weight *= rows / (rows + TELLING_ROWS * width)
     covariance = (residuals.T @ residuals).double()
     shrunk = torch.eye(width).double().lerp(width * covariance / covariance.trace().clamp_min(1e-8), weight)
     return torch.linalg.inv(torch.linalg.cholesky(shrunk)).T.float()

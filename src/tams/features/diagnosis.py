@@ -10,6 +10,7 @@ from tams.features.pseudo_labels import pseudo_labels
 from tams.features.separation import classes_are_clusters
 from tams.features.support import beyond_chance, support
 
+# Each probe sees most of the sample, and few have to be fitted.
 FOLDS = 4
 
 

@@ -13,6 +13,7 @@ from tams.features.linear import Examples, accuracy, fit_head, spread
 from tams.features.separation import neighbour_kappa
 from tams.features.support import accuracy_of, agreement, class_centres, skill_of, support
 
+# More would add time, and no precision that matters.
 MOST_IMAGES = 2000
 # Of the features' spread. Images any closer are copies, or frames of a still scene.
 COPY = 0.1

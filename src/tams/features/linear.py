@@ -10,6 +10,9 @@ from torch import Tensor, nn
 IMAGES_PER_CLASS = 50
 # Inverse regularisation, tightest first.
 C_CHOICES = (10.0, 100.0, 1000.0)
+# A looser head has to gain this much accuracy on held-out images, and more than so many of them.
+LEAST_GAIN, CHANCE_IMAGES = 0.015, 2.5
+# Enough for the labels to settle, if not the weights.
 ITERATIONS = 50
 
 
@@ -88,7 +91,8 @@ def fit_probe(examples: Examples, held_out: Tensor, labels: Tensor) -> tuple[Hea
     best, best_c = fit_head(examples), C_CHOICES[0]
     for c in C_CHOICES[1:] if len(labels) else ():
         head = fit_head(examples, c, start=best)
-        if accuracy(head(held_out), labels) < accuracy(best(held_out), labels) + max(0.015, 2.5 / len(labels)):
+        needed = accuracy(best(held_out), labels) + max(LEAST_GAIN, CHANCE_IMAGES / len(labels))
+        if accuracy(head(held_out), labels) < needed:
             break
         best, best_c = head, c
     return best, best_c

@@ -17,6 +17,8 @@ FEWEST_IMAGES = 6
 SPLITTING_ROUNDS = 4
 # Broad classes are few, and time grows with the number of modes.
 ENOUGH_MODES = 100
+# A split has only to be roughly right.
+POWER_ITERATIONS, TWO_MEANS_ITERATIONS = 10, 3
 
 
 @dataclass(frozen=True)
@@ -70,10 +72,10 @@ def _split_classes(source: Examples) -> tuple[Tensor, Tensor]:
 def _halve(centred: Tensor) -> tuple[Tensor, float]:
     """Two-means from the widest direction: one half, and the halves' distance, less if their sizes differ."""
     direction = centred[centred.norm(dim=1).argmax()]
-    for _ in range(10):
+    for _ in range(POWER_ITERATIONS):
         direction = F.normalize(centred @ direction @ centred, dim=0)
     side = (centred @ direction > 0).long()
-    for _ in range(3):
+    for _ in range(TWO_MEANS_ITERATIONS):
         side = torch.cdist(centred, class_centres(centred, side, 2)).argmin(1)
     sizes, (first, second) = side.bincount(minlength=2), class_centres(centred, side, 2)
     balance = 2 * sizes.prod().sqrt() / len(side)

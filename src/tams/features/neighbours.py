@@ -6,9 +6,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-SLAB = 512
+SLAB = 512  # rows at a time
 # Among more rows, a random share has neighbours close enough, and time stays in proportion to their number.
 POOL = 10_000
+# An image's neighbours span at most one in so many of its class; further ones would belong to others.
+CLASS_FRACTION = 3
+# The weight of a neighbour that does not choose the image in turn. One that does has 1 more.
+ONE_SIDED = 0.2
 
 
 def nearest(queries: Tensor, known: Tensor, count: int) -> tuple[Tensor, Tensor]:
@@ -19,8 +23,7 @@ def nearest(queries: Tensor, known: Tensor, count: int) -> tuple[Tensor, Tensor]
 
 
 def neighbours_for(class_size: float, at_most: int) -> int:
-    """In a small class, further neighbours would belong to others."""
-    return min(max(int(class_size / 3), 1), at_most)
+    return min(max(int(class_size / CLASS_FRACTION), 1), at_most)
 
 
 def _closest(features: Tensor, count: int) -> Tensor:
@@ -36,7 +39,7 @@ class Graph:
         if len(features) > 1:
             self.indices = self.indices[:, 1:]
         mutual = (self.indices[self.indices] == torch.arange(len(features))[:, None, None]).any(2)
-        self.weights = F.normalize(0.2 + mutual.float(), p=1)
+        self.weights = F.normalize(ONE_SIDED + mutual.float(), p=1)
 
     def average(self, values: Tensor) -> Tensor:
         return F.embedding_bag(self.indices, values, per_sample_weights=self.weights, mode="sum")

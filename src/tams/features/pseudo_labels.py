@@ -38,6 +38,7 @@ VETO = 2.0
 PRIOR_FLOOR = 0.05
 # In a smaller cluster, an uneven share may be chance.
 TELLING_SIZE = 100
+# Balancing is damped, so it settles quickly.
 SINKHORN_ROUNDS = 10
 
 

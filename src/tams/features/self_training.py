@@ -16,6 +16,8 @@ from tams.features.support import agreement, support
 ENOUGH_AGREEMENT = 0.6
 # Loose enough for one backbone's head to reproduce labels that took several to find.
 ADAPTED_C = 100.0
+# Pseudo-labels are raised to this power, so that a head learns their choice more than their doubt.
+SHARPENING = 3
 # Against the trained model's. The probe is the weaker, but sees detail that training at a low size loses.
 PROBE_VOTE = 0.7
 
@@ -64,5 +66,5 @@ def label_by_vote(source: Examples, frozen_target: Tensor, target: Tensor, logit
 def adapted_head(source: Examples, target: Tensor, probabilities: Tensor, c: float) -> Head:
     """Fitted to sharpened pseudo-labels, by confidence. A target of any size only just outweighs the source."""
     weight = min(1.0, 2 * IMAGES_PER_CLASS * probabilities.shape[1] / len(target))
-    labelled = Examples(target, F.normalize(probabilities**3, p=1), weight * probabilities.max(1).values)
+    labelled = Examples(target, F.normalize(probabilities**SHARPENING, p=1), weight * probabilities.max(1).values)
     return fit_head(source.joined(labelled), max(c, ADAPTED_C))

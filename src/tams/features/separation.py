@@ -11,6 +11,7 @@ from tams.features.support import class_centres
 CLASS_SHARE = 0.2
 # A broad class is several clusters, and explains little variance; but then its neighbours have a kappa above this.
 CLASS_KAPPA = 0.8
+# Few, so that a small class can fill them.
 NEIGHBOURS = 3
 
 

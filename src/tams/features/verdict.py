@@ -4,6 +4,7 @@ from typing import Literal
 
 Verdict = Literal["good", "unsure", "poor"]
 
+# Accuracies at which a model can be used as it is, and at which it is wrong nearly as often as right.
 GOOD_FROM, POOR_BELOW = 0.8, 0.6
 
 

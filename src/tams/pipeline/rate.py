@@ -13,6 +13,7 @@ from tams.models.network import Network
 from tams.pipeline.splits import Splits
 from tams.runtime.hardware import Hardware
 
+# Small enough for the features to move in proportion.
 TRIAL_RATE, TRIAL_IMAGES = 1e-6, 16
 # The share of the features' spread by which Adam's first step should move images that it did not see.
 MOVEMENT = 0.1
@@ -20,6 +21,7 @@ MOVEMENT = 0.1
 FULL_TRAINING_FACTOR = 5
 # Outside these, the measurement is more likely wrong than the backbone odd.
 USUAL_RATES = (1e-5, 3e-4)
+# The paper's lower rate. The measurement is of Adam's step, and says nothing about SGD's.
 SGD_RATE = 0.003
 
 

@@ -14,6 +14,7 @@ from tams.data import ImageSet, LabelledSet
 from tams.features.linear import Examples
 from tams.runs.targets import Served
 
+# Held-out source images only choose C and show a collapse, for which few suffice.
 VALIDATION_SHARE, MOST_VALIDATION = 0.1, 150
 # A user's labelled target images are few, and worth more than source images.
 LABELLED_TARGET_REPEATS = 3
