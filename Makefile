@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/tams demo
 
 test: .venv/installed
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -n auto --dist loadfile
 
 lint: .venv/installed
 	$(BIN)/ruff check .
