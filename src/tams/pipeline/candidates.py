@@ -43,8 +43,15 @@ def embed_images(network: Network, images: ImageSet, hardware: Hardware, doing: 
 
 def trained_candidate(name: str, weights: Path, like: Network, splits: Splits, hardware: Hardware) -> Candidate:
     network = with_weights(like, weights)
-    sets = splits.labelled.subset(splits.head_rows(SAMPLE_SHARE)), splits.validation, splits.target
-    embeddings = Embeddings(*(embed_images(network, images, hardware, f"Scoring the {name}") for images in sets))
+
+    def embed(images: ImageSet, what: str) -> Tensor:
+        return embed_images(network, images, hardware, f"Scoring the {name} on {what}")
+
+    embeddings = Embeddings(
+        embed(splits.labelled.subset(splits.head_rows(SAMPLE_SHARE)), "the source"),
+        embed(splits.validation, "held-out source images"),
+        embed(splits.target, "the target"),
+    )
     return Candidate(name, Head.of(network.head), embeddings, weights)
 
 
