@@ -6,6 +6,7 @@ import torch
 from embeddings import domains
 
 import tams
+from tams.features import neighbours, unknown
 from tams.features.estimate import Estimate
 from tams.features.linear import Examples, fit_head
 from tams.features.open_set import counting_unknown, with_unknown_row
@@ -34,6 +35,15 @@ def adapted(source, target, names=NAMES, **options):
 def test_whole_clusters_are_found_where_single_images_are_in_doubt():
     source, target, labels = opened([50] * 11, shift=0.5, noise=0.7)
     assert (found(source, target) == (labels == KNOWN)).float().mean() > 0.95
+
+
+def test_a_sample_of_every_class_stands_for_a_large_source(monkeypatch):
+    source, target, labels = opened([50] * 11, shift=0.5, noise=0.7)
+    compared = []
+    monkeypatch.setattr(neighbours, "POOL", len(source.features) // 2)
+    monkeypatch.setattr(unknown, "nearest", lambda *given: compared.append(given) or neighbours.nearest(*given))
+    assert (found(source, target) == (labels == KNOWN)).float().mean() > 0.9
+    assert [min(len(queries), len(known)) for queries, known, _ in compared] == [neighbours.POOL] * 2
 
 
 @pytest.mark.parametrize("task", [{"shift": 1.5}, {"noise": 2.0}, {"drift": 0.4}, {"own": 1.0}], ids=str)

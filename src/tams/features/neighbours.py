@@ -22,6 +22,12 @@ def nearest(queries: Tensor, known: Tensor, count: int) -> tuple[Tensor, Tensor]
     return torch.cat([slab.values for slab in found]), torch.cat([slab.indices for slab in found])
 
 
+def one_pool(features: Tensor) -> Tensor:
+    """At most `POOL` rows, drawn at random and kept in their order."""
+    drawn = torch.randperm(len(features), generator=torch.Generator().manual_seed(0))[:POOL]
+    return features[drawn.sort().values]
+
+
 def neighbours_for(class_size: float, at_most: int) -> int:
     return min(max(int(class_size / CLASS_FRACTION), 1), at_most)
 

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from tams.features.common_space import CommonSpace, Pair, side_by_side, whitening
 from tams.features.linear import Examples
-from tams.features.neighbours import Graph, nearest, neighbours_for
+from tams.features.neighbours import Graph, nearest, neighbours_for, one_pool
 from tams.features.separation import class_share_of_variance
 
 # Fewer images have no clusters to judge.
@@ -91,7 +91,8 @@ def compare(source: Examples, target: Tensor) -> Comparison:
     images, prototypes = space.target @ damp, _centred(space.prototypes @ damp)
     graph = Graph(_centred(images), neighbours)
 
-    outliers = _outliers(source.features, target, graph)
+    sample = one_pool(source.features)
+    outliers = _outliers(sample, target, graph)
     middle = images[~outliers].mean(0)
     clusters = F.normalize(_smoothed(images, graph) - middle)
     cosines = space.modes.best_by_class(clusters @ prototypes.T) * ~outliers[:, None]
@@ -102,7 +103,7 @@ def compare(source: Examples, target: Tensor) -> Comparison:
     members = cosines.topk(FEW * best, dim=0).indices
     cores = images[members].mean(0)
     closest, second = torch.cdist(images, cores).topk(2, largest=False).values.T
-    chosen = nearest(_centred(source.features), _centred(target), best)[1]
+    chosen = nearest(_centred(sample), _centred(target), best)[1]
     votes = _smoothed(chosen.flatten().bincount(minlength=len(target)).float(), graph)
     signs = Signs(
         (clusters @ F.normalize(cores - middle).T * presence).amax(1),
