@@ -176,12 +176,13 @@ def test_mcd(zero_head):
     case = Case("mcd", zero_head=zero_head)
     first, second = two_classifiers(case, case.ft, case.lt)
     case.check("disagreement", 0.5, np.abs(first - second).mean())
+    case.check("balance", 0.01, -np.log([first.mean(0), second.mean(0)]).mean())
     both = [-np.log(p[range(IMAGES), LABELS]).mean() for p in two_classifiers(case, case.fs, case.ls)]
     assert case.term("source")(case.step).item() == pytest.approx(np.mean(both), rel=1e-4)
     game = [(u.trains, {n: weight for n, (weight, _) in u.terms.items()}) for u in case.phases[0].updates]
     assert game == [
-        (("backbone", "head", "terms"), {"source": 1}),
-        (("head", "terms"), {"source": 1, "disagreement": -1}),
+        (("backbone", "head", "terms"), {"source": 1, "balance": 0.02}),
+        (("head", "terms"), {"source": 1, "balance": 0.02, "disagreement": -1}),
         *[(("backbone",), {"disagreement": 1})] * 4,
     ]
 

@@ -15,7 +15,7 @@ from tams.terms.noise_correction import NoiseCorrection
 from tams.terms.pairs import PairedDistillation
 from tams.terms.reconstruction import MaskedReconstruction
 from tams.terms.refinement import SelfRefinement
-from tams.terms.two_classifiers import ClassifierPair, Disagreement, PairClassification
+from tams.terms.two_classifiers import ClassifierPair, Disagreement, PairBalance, PairClassification
 
 __all__ = [
     "Batch",
@@ -38,6 +38,7 @@ __all__ = [
     "NeighbourLabels",
     "NoiseCorrection",
     "NuclearNorm",
+    "PairBalance",
     "PairClassification",
     "PairedDistillation",
     "PatchAdversarial",

@@ -62,6 +62,21 @@ class Disagreement(Term):
         return self.distance(first.softmax(1), second.softmax(1))
 
 
+class PairBalance(Term):
+    """Cross-entropy from even shares to each classifier's mean prediction for the target."""
+
+    views = (View.TARGET,)
+    rate_of = "head"
+
+    def __init__(self, pair: ClassifierPair) -> None:
+        super().__init__()
+        self.pair = pair
+
+    def forward(self, step: Step) -> Tensor:
+        shares = [processes.gather(logits).softmax(1).mean(0) for logits in self.pair(step[View.TARGET])]
+        return -(torch.stack(shares) + 1e-6).log().mean()
+
+
 def sliced_wasserstein(first: Tensor, second: Tensor, slices: int = 128) -> Tensor:
     """The mean squared gap between two batches' sorted projections on random directions."""
     directions = F.normalize(torch.randn(first.shape[1], slices, device=first.device), dim=0)
