@@ -1,5 +1,7 @@
 """Pseudo-labels from embeddings. Each part has a task that is lost without it."""
 
+from itertools import cycle
+
 import pytest
 import torch
 from embeddings import domains
@@ -11,6 +13,7 @@ from tams.features.linear import Examples, accuracy, fit_head
 from tams.features.modes import Modes
 from tams.features.self_training import adapted_head, label_with_advice
 from tams.features.separation import class_share_of_variance, classes_are_clusters
+from tams.features.support import Support
 
 PARTIAL = {"counts": [100, 0, 60, 0, 0, 0], "shift": 0.9, "noise": 0.8, "shared": 1.5, "own": 0.5}
 RARE = {"counts": [80, 70, 70, 70, 60, 60, 5], "shift": 0.3, "noise": 0.8}
@@ -21,7 +24,7 @@ PARTS = {
     "damping": (pseudo_labels, "DAMPING", 0.0, PARTIAL),
     "anchoring": (pseudo_labels, "ANCHOR", 1e-3, PARTIAL),
     "the prior": (pseudo_labels, "PRIOR_POWER", 0.0, PARTIAL),
-    "smoothing": (pseudo_labels, "SMOOTHING", 0.0, RARE),
+    "smoothing": (pseudo_labels, "SMOOTHING", 0.0, RARE | {"counts": [100] * 6 + [3] * 2}),
     "balancing": (
         pseudo_labels,
         "BALANCING",
@@ -55,6 +58,14 @@ def test_balancing_that_fills_absent_classes_is_vetoed(monkeypatch):
     assert score(*task) > 0.95
     monkeypatch.setattr(pseudo_labels, "VETO", float("inf"))
     assert score(*task) < 0.9
+
+
+def test_a_few_more_reverse_mistakes_do_not_veto_balancing(monkeypatch):
+    task, reverse = domains(**PARTS["balancing"][3]), cycle([0.98, 0.95])  # without balancing, and with it
+    monkeypatch.setattr(pseudo_labels, "support", lambda *_: Support(0, next(reverse), 0))
+    balanced = score(*task)
+    monkeypatch.setattr(pseudo_labels, "SLIGHT_ERROR", 0)
+    assert balanced > score(*task) + 0.04
 
 
 def test_in_a_large_target_neighbours_come_from_a_share_of_it(monkeypatch):

@@ -34,6 +34,8 @@ PRIOR_POWER = 0.5
 BALANCING, BALANCING_ONSET = 16.0, 8
 # Balancing fills a rare class with strangers. It is undone if it multiplies the reverse error by this much.
 VETO = 2.0
+# A smaller error counts as this one, since a few images are enough to double it.
+SLIGHT_ERROR = 0.05
 # Of a typical share. A class below this is neither ruled out nor lifted.
 PRIOR_FLOOR = 0.05
 # In a smaller cluster, an uneven share may be chance.
@@ -52,7 +54,7 @@ def pseudo_labels(source: Examples, target: Tensor, logits: Tensor) -> Tensor:
         for balancing in (0.0, BALANCING)
     )
     free_error, balanced_error = (1 - support(source, target, p.argmax(1)).reverse for p in (free, balanced))
-    return free if balanced_error > VETO * free_error else balanced
+    return free if balanced_error > VETO * max(free_error, SLIGHT_ERROR) else balanced
 
 
 def standardised(logits: Tensor) -> Tensor:
