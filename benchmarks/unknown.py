@@ -25,6 +25,7 @@ from tams.features.open_set import is_unknown
 from tams.features.unknown import compare
 from tams.inference.scores import score
 from tams.methods import find_method
+from tams.pipeline.advice import embed_views
 from tams.pipeline.backbones import Backbones
 from tams.pipeline.budget import Budget
 from tams.pipeline.planning import make_plan
@@ -74,7 +75,7 @@ def closed(folders: list[str]) -> None:
     for name, shift in tasks(folders):
         splits, backbones = splits_of(shift), Backbones(len(shift.source.classes), HARDWARE)
         plan = make_plan(SETTINGS, find_method("tams"), splits, backbones, Budget.of(SETTINGS, HARDWARE, 0))
-        found = screened(splits, [backbones.embed_splits(spec, splits) for spec in (plan.student, *plan.advisers)])
+        found = screened(splits, embed_views(plan, splits, backbones))
         assert found.unknown is not None
         print(f"| {name} | {plan.regime} | {is_unknown(found.unknown).float().mean():.1%} |", flush=True)
 

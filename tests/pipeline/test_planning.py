@@ -152,6 +152,8 @@ def test_an_adviser_that_agrees_takes_the_place_of_training(plan, tiers, tmp_pat
         ("light", (f"{backbone}@48",)) if lost else ("frozen", (f"{adviser}@32",))
     )
     assert plan(0.95).advisers == ()
+    monkeypatch.setattr(planning, "advised_images", lambda *_: 9)
+    assert plan(0.7).advised_images == 9
 
 
 def test_more_images_or_less_budget_mean_cheaper_backbones(monkeypatch):
@@ -159,11 +161,13 @@ def test_more_images_or_less_budget_mean_cheaper_backbones(monkeypatch):
     monkeypatch.setattr("tams.pipeline.tiers._measured", lambda spec, backbones: spec)
     backbones = SimpleNamespace(initial=None, load=lambda spec, or_own_size: spec)
 
-    def reserve(images, gflop):
+    def reserve(images, gflop, **settings):
         splits = SimpleNamespace(head_rows=lambda share: range(1000), validation=(), target=range(images))
-        return affordable_tier(tams.Settings(preset="quick"), splits, backbones, budget.Budget(gflop)).reserve
+        asked = tams.Settings(preset="quick", **settings)
+        return affordable_tier(asked, splits, backbones, budget.Budget(gflop)).reserve
 
-    assert (reserve(800, 100_000).size, reserve(2800, 110_000).size, reserve(2800, 70_000)) == (140, 112, None)
+    assert (reserve(800, 100_000).size, reserve(2800, 110_000).size, reserve(2800, 70_000)) == (140, 140, None)
+    assert reserve(2800, 110_000, unknown=True).size == 112
 
 
 def test_a_time_limit_sets_the_steps_or_is_refused(tmp_path, source, target, tiny, monkeypatch):

@@ -98,6 +98,7 @@ class Allowance(NamedTuple):
     gflop: float  # on a CPU in float32
     tiers: list[Tier]  # a run takes the first that it can afford
     steps_factor: int
+    advice_share: float | None = None  # of the budget, for an adviser's look at the target; None for all of it
 
 
 DINO_S = Backbone("vit_small_patch14_reg4_dinov2.lvd142m", 11.6, 168)
@@ -111,7 +112,7 @@ _TIERS = [
     Tier(DINO_S.at(70)),
 ]
 ALLOWANCES = {
-    "quick": Allowance(100_000, _TIERS, 1),
+    "quick": Allowance(100_000, _TIERS, 1, advice_share=0.085),
     "best": Allowance(600_000, [Tier(DINO_B, VIT_B), *_TIERS], 2),
     "paper": Allowance(float("inf"), _TIERS, 1),
 }

@@ -97,6 +97,9 @@ class Settings(BaseModel):
     advisers: tuple[str, ...] | None = _setting(
         None, "further frozen backbones, as NAME or NAME@SIZE, that help to label the target"
     )
+    advised_images: int | None = _setting(
+        None, "most target images that advisers see, the doubtful first; by default from the budget", ge=1
+    )
     class_mix: Literal["estimate", "uniform"] = _setting("estimate", "the target's class proportions")
     choose: bool = _setting(True, "choose the final model without labels; otherwise keep the last student")
     looks: int = _setting(1, "times during training that the student becomes a candidate", ge=1, le=100)

@@ -7,6 +7,7 @@ from tams.features.linear import Head
 from tams.methods import Method
 from tams.methods.base import reads_target
 from tams.models.network import Network
+from tams.pipeline.advice import embed_views
 from tams.pipeline.backbones import Backbones
 from tams.pipeline.budget import Budget
 from tams.pipeline.choosing import choose
@@ -52,7 +53,7 @@ def adapt(
     schedule.announce(hardware)
 
     # 2. Embed both domains, set aside images of no class, pseudo-label the rest, and fit heads.
-    views = [backbones.embed_splits(spec, splits) for spec in (plan.student, *plan.advisers)]
+    views = embed_views(plan, splits, backbones)
     whole = screened(splits, views, plan.expect_unknown) if adapts or plan.unknown else splits
     known, (frozen, *advice) = known_part(whole, views) if plan.unknown else (whole, views)
     start = on_main(lambda: warm_start(plan, known, frozen, advice, Head.of(pretrained.head), adapts))

@@ -21,10 +21,11 @@ class Embeddings:
     source: Tensor  # of the first `Splits.head_rows`
     validation: Tensor
     target: Tensor
+    imputed: bool = False  # some rows are predicted from the student's embeddings
 
     def only(self, rows: Tensor) -> "Embeddings":
         """With these rows of the target."""
-        return Embeddings(self.source, self.validation, self.target[rows])
+        return replace(self, target=self.target[rows])
 
 
 class Backbones:

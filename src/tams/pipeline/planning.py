@@ -15,7 +15,7 @@ from tams.pipeline.phases import rehearse
 from tams.pipeline.screening import to_survey
 from tams.pipeline.splits import Splits
 from tams.pipeline.survey import AMPLE_SUPPORT, TRAINING_SIZES, Survey
-from tams.pipeline.tiers import affordable_tier, check_time
+from tams.pipeline.tiers import advised_images, affordable_tier, check_time
 from tams.runtime.console import say
 
 # With fewer target images, their mean says more about which classes were drawn than about the domain.
@@ -46,11 +46,11 @@ def make_plan(settings: Settings, method: Method, splits: Splits, backbones: Bac
         survey = Survey(tier.student, to_survey(splits, settings, tier.student.spec, backbones), backbones)
         diagnosis = survey.diagnose()
         regime = settings.regime or ("frozen" if settings.steps == 0 else survey.regime(diagnosis))
-        plan = (
-            _for_full_training(settings, survey, diagnosis)
-            if regime == "full"
-            else _on_frozen_features(settings, regime, tier if adapts else Tier(tier.student), survey, diagnosis)
-        )
+        if regime == "full":
+            plan = _for_full_training(settings, survey, diagnosis)
+        else:
+            tier = tier if adapts else Tier(tier.student)
+            plan = _on_frozen_features(settings, regime, tier, survey, diagnosis, budget)
 
     advisers = tuple(map(backbones.load, plan.advisers)) if splits.has_source or plan.learns_from_teacher else ()
     say(f"Plan: {_IN_WORDS[plan.regime]}, with {name} at {plan.image_size} pixels")
@@ -60,20 +60,21 @@ def make_plan(settings: Settings, method: Method, splits: Splits, backbones: Bac
 
 
 def _on_frozen_features(
-    settings: Settings, regime: Regime, tier: Tier, survey: Survey, diagnosis: Diagnosis
+    settings: Settings, regime: Regime, tier: Tier, survey: Survey, diagnosis: Diagnosis, budget: Budget
 ) -> Plan:
-    advisers: tuple[str, ...] = ()
+    decisions: dict[str, Any] = {}
     wanted = settings.regime is not None or settings.preset == "best" or settings.unknown
     free = settings.advisers is None and settings.head == "adapted"
     if tier.adviser and free and (wanted or diagnosis.support < AMPLE_SUPPORT):
-        if survey.is_sound(tier.adviser, diagnosis):
-            # Where two families agree, their joint pseudo-labels leave training nothing to add.
-            regime, advisers = "frozen", (tier.adviser.spec,)
-        elif tier.reserve:
-            advisers = (tier.reserve.spec,)
+        # Where two families agree, their joint pseudo-labels leave training nothing to add.
+        sound = survey.is_sound(tier.adviser, diagnosis)
+        regime, adviser = ("frozen", tier.adviser) if sound else (regime, tier.reserve)
+        if adviser:
+            images = advised_images(adviser, survey.splits, settings, budget)
+            decisions = {"advisers": (adviser.spec,), "advised_images": images}
     if asks_for_training(settings):
         regime = "light"
-    return Plan.of(settings, settings.regime or regime, tier.student.name, tier.student.size, advisers=advisers)
+    return Plan.of(settings, settings.regime or regime, tier.student.name, tier.student.size, **decisions)
 
 
 def asks_for_training(settings: Settings) -> bool:

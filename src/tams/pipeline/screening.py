@@ -18,6 +18,7 @@ def screened(splits: Splits, views: Sequence[Embeddings], expected: bool = False
     """With `unknown` filled in from these embeddings. Every process has to call this."""
     if not splits.has_source:
         return splits
+    views = [view for view in views if not view.imputed]  # beside imputed rows, real ones look strange
     shared = min(len(view.source) for view in views)
     source = splits.examples(views[0].source[:shared])
 

@@ -22,6 +22,8 @@ LABELLED_TARGET_REPEATS = 3
 HEAD_IMAGES, HEAD_IMAGES_PER_CLASS = 1000, 40
 # The share of those that serve for trials, and are embedded again after fine-tuning.
 SAMPLE_SHARE = 0.4
+# An adviser is tried on this share of them, and on so many target images, before it is given more.
+TRIAL_SHARE, TRIAL_IMAGES = SAMPLE_SHARE / 2, 150
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from tams.features.linear import fit_head
 from tams.features.self_training import ENOUGH_AGREEMENT
 from tams.features.support import agreement
 from tams.pipeline.backbones import Backbones
-from tams.pipeline.splits import SAMPLE_SHARE, Splits
+from tams.pipeline.splits import SAMPLE_SHARE, TRIAL_IMAGES, TRIAL_SHARE, Splits
 from tams.runtime import processes
 from tams.runtime.console import say
 
@@ -20,8 +20,6 @@ AMPLE_SUPPORT, FAIR_SUPPORT = 0.9, 0.6
 TRAINING_SIZES = (70, 84, 126)
 # The share of a probe's skill that a change to the images has to leave, to count as harmless.
 HARMLESS = 0.85
-# Target images on which an adviser is tried before it is given them all.
-TRIAL_IMAGES = 150
 
 
 def native_side(splits: Splits) -> int:
@@ -54,7 +52,7 @@ class Survey:
     def is_sound(self, adviser: Backbone, diagnosis: Diagnosis) -> bool:
         """False for an adviser that is lost in the target."""
         splits, first = self.splits, range(len(self.splits.target))[:TRIAL_IMAGES]
-        samples = splits.labelled.subset(splits.head_rows(SAMPLE_SHARE / 2)), splits.target.subset(first)
+        samples = splits.labelled.subset(splits.head_rows(TRIAL_SHARE)), splits.target.subset(first)
         source, target = (self.backbones.embed(adviser.spec, images, "a sample") for images in samples)
         logits = processes.on_main(lambda: fit_head(splits.examples(source))(target))
         if not (sound := agreement(logits, diagnosis.probe[:TRIAL_IMAGES]) >= ENOUGH_AGREEMENT):

@@ -4,10 +4,10 @@ from tams.config.presets import ALLOWANCES, Backbone, Tier
 from tams.config.settings import Settings
 from tams.pipeline.backbones import Backbones, name_and_size
 from tams.pipeline.budget import Budget
-from tams.pipeline.splits import Splits
+from tams.pipeline.splits import TRIAL_IMAGES, Splits
 from tams.pipeline.steps import FEWEST_STEPS
 from tams.pipeline.survey import native_side
-from tams.pipeline.work import embedding_passes, image_cost
+from tams.pipeline.work import advice_passes, embedding_passes, image_cost
 from tams.runtime.errors import InputError
 
 # Small images are enlarged to this, and no further, for a backbone that is not trained on them.
@@ -28,8 +28,17 @@ def affordable_tier(settings: Settings, splits: Splits, backbones: Backbones, bu
         named = _measured(f"{settings.backbone}@{size}" if size else settings.backbone, backbones)
         smaller = [] if size else [side for side in NAMED_SIZES if side < named.size]
         tiers = [Tier(named.at(side)) for side in (named.size, *smaller)]
-    tier = next((tier for tier in tiers if _cost(tier, splits, settings) <= budget.gflop), tiers[-1])
+    tier = next((tier for tier in tiers if _cost(tier, splits, settings, budget) <= budget.gflop), tiers[-1])
     return tier._replace(student=_measured(backbones.load(tier.student.spec, or_own_size=size is None), backbones))
+
+
+def advised_images(adviser: Backbone, splits: Splits, settings: Settings, budget: Budget) -> int | None:
+    """How many target images it sees. None is every image of both domains, which finding strangers needs."""
+    share = ALLOWANCES[str(settings.preset)].advice_share
+    if settings.advised_images or share is None or settings.unknown:
+        return settings.advised_images
+    images = max(round(share * budget.gflop / adviser.gflop), TRIAL_IMAGES)
+    return images if images < embedding_passes(splits) else None
 
 
 def check_time(student: Backbone, splits: Splits, budget: Budget) -> None:
@@ -47,9 +56,12 @@ def _measured(spec: str, backbones: Backbones) -> Backbone:
     return Backbone(name_and_size(spec)[0], image_cost(network) * (224 / size) ** 2, size)
 
 
-def _cost(tier: Tier, splits: Splits, settings: Settings) -> float:
+def _cost(tier: Tier, splits: Splits, settings: Settings, budget: Budget) -> float:
     """With the adviser, or else with the reserve and the shortest training, at about four passes an image."""
-    passes = embedding_passes(splits)
-    student, adviser, reserve = (0 if backbone is None else backbone.gflop for backbone in tier)
-    training = student * (passes + 4 * FEWEST_STEPS * settings.batch_size)
-    return student * passes + max(adviser * passes, reserve * passes + training)
+
+    def advice(by: Backbone | None) -> float:
+        return 0 if by is None else by.gflop * advice_passes(splits, advised_images(by, splits, settings, budget))
+
+    embedding = tier.student.gflop * embedding_passes(splits)
+    training = embedding + tier.student.gflop * 4 * FEWEST_STEPS * settings.batch_size
+    return embedding + max(advice(tier.adviser), advice(tier.reserve) + training)

@@ -10,7 +10,7 @@ from tams.config.plan import Plan
 from tams.methods import Phase
 from tams.models.network import Network
 from tams.pipeline.backbones import Backbones
-from tams.pipeline.splits import SAMPLE_SHARE, Splits
+from tams.pipeline.splits import SAMPLE_SHARE, TRIAL_SHARE, Splits
 from tams.terms import View
 
 
@@ -28,7 +28,7 @@ class Work:
         student, *advisers = (image_cost(backbones.network(spec)) for spec in (plan.student, *plan.advisers))
         looks = plan.looks + (plan.source_share > 0)
         return cls(
-            (student + sum(advisers)) * embedding_passes(splits),
+            student * embedding_passes(splits) + sum(advisers) * advice_passes(splits, plan.advised_images),
             student * step_passes(phases, plan),
             student * looks * embedding_passes(splits, SAMPLE_SHARE),
             student * (len(splits.whole_target) - len(splits.target)),
@@ -52,6 +52,12 @@ def image_cost(network: Network) -> float:
 
 def embedding_passes(splits: Splits, share: float = 1.0) -> int:
     return len(splits.head_rows(share)) + len(splits.validation) + len(splits.target)
+
+
+def advice_passes(splits: Splits, advised_images: int | None) -> int:
+    if advised_images is None:
+        return embedding_passes(splits)
+    return len(splits.head_rows(TRIAL_SHARE)) + min(advised_images, len(splits.target))
 
 
 def step_passes(phases: Sequence[Phase], plan: Plan) -> float:
