@@ -72,8 +72,8 @@ def test_a_run_shows_its_adviser_no_more_and_seeks_strangers_without_it(
 @pytest.mark.parametrize(
     ("gflop", "settings", "images"),
     [
-        (100_000, {}, 505),
-        (200_000, {}, 1010),
+        (100_000, {}, 1010),
+        (200_000, {}, 2019),
         (1_000, {}, 150),
         (3_000_000, {}, None),
         (100_000, {"preset": "best"}, None),

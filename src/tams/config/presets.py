@@ -112,7 +112,7 @@ _TIERS = [
     Tier(DINO_S.at(70)),
 ]
 ALLOWANCES = {
-    "quick": Allowance(100_000, _TIERS, 1, advice_share=0.085),
+    "quick": Allowance(100_000, _TIERS, 1, advice_share=0.17),
     "best": Allowance(600_000, [Tier(DINO_B, VIT_B), *_TIERS], 2),
     "paper": Allowance(float("inf"), _TIERS, 1),
 }
