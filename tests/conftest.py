@@ -11,6 +11,8 @@ import tams
 # Tiny models only lose from threads; subprocesses inherit this.
 os.environ["OMP_NUM_THREADS"] = "1"
 torch.set_num_threads(1)
+# Tests compare exact numbers, and expect the CPU's preset. `python -m benchmarks gpu` checks a GPU.
+os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
 
 @pytest.fixture(scope="session", autouse=True)
