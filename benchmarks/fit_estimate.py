@@ -1,7 +1,7 @@
 """Fit the regression behind `estimated_accuracy`, and judge it with each data set left out in turn.
 
     python -m benchmarks.fit_estimate            fit to estimate_runs.csv
-    python -m benchmarks.fit_estimate DIR...     first make that file from the `tams benchmark` folders DIR
+    python -m benchmarks.fit_estimate DIR...     first add the runs in the `tams benchmark` folders DIR
 
 It prints `FITTED` for src/tams/features/estimate.py.
 """
@@ -43,9 +43,10 @@ class Row(NamedTuple):
 
 
 def collect(folders: Sequence[Path]) -> None:
-    with RUNS.open("w", newline="", encoding="utf-8") as file:
+    with RUNS.open("a", newline="", encoding="utf-8") as file:
         writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(COLUMNS)
+        if not file.tell():
+            writer.writerow(COLUMNS)
         for folder in folders:
             title = json.loads((folder / "experiment.json").read_bytes())["settings"]["name"]
             for path in sorted(folder.glob("records/*/*/*/tams/seed-*[0-9].json")):

@@ -34,5 +34,7 @@ def test_runs_are_collected_from_a_benchmarks_folder(tmp_path, source, target, t
     assert main(["benchmark", "toys", str(root), "--out", str(out), "--tasks", "a:b", *flags(tiny)]) == 0
     monkeypatch.setattr(fit_estimate, "RUNS", tmp_path / "runs.csv")
     fit_estimate.collect([out])
-    (row,) = fit_estimate.read_rows()
+    fit_estimate.collect([out])
+    row, again = fit_estimate.read_rows()
+    assert again == row
     assert row[:4] == ("toys", "a:b", "whole", 3) and row.accuracy > 0.8 and row.signals.support > 0.5
