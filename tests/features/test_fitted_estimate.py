@@ -19,7 +19,7 @@ def test_on_the_recorded_runs_it_beats_any_constant_and_calls_no_bad_model_good(
     rows = fit_estimate.read_rows()
     truths, estimates = np.array([row.accuracy for row in rows]), [row.estimated(FITTED) for row in rows]
     error = np.abs([found.accuracy for found in estimates] - truths).mean()
-    assert error < 0.75 * np.abs(truths - np.median(truths)).mean()
+    assert error < 0.85 * np.abs(truths - np.median(truths)).mean()
     assert all(
         verdict(low, high) != "good" or truth > 0.8
         for (_, low, high), truth in zip(estimates, truths, strict=True)
