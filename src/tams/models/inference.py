@@ -72,5 +72,5 @@ def probabilities_of(network: Network, features: Tensor, read: ReadPixels, hardw
 
 def batch_size(network: Network, hardware: Hardware) -> int:
     """On a CPU, small batches stay in the cache; a GPU wants large ones."""
-    tokens = 3200 if hardware.device.type == "cpu" else 25_000
+    tokens = 1600 if hardware.device.type == "cpu" else 25_000
     return min(max(tokens // network.grid**2, 1), 256)
