@@ -8,14 +8,17 @@ import torch.nn.functional as F
 from embeddings import domains
 
 import tams
-from tams.config.presets import VIT_B
 from tams.features.imputation import imputed
 from tams.features.linear import accuracy
 from tams.features.self_training import label_with_advice
 from tams.pipeline import advice, screening
 from tams.pipeline.backbones import Backbones, Embeddings
-from tams.pipeline.budget import Budget
 from tams.pipeline.tiers import advised_images
+
+
+class ImageRows(list):
+    def subset(self, rows):
+        return torch.stack([self[row] for row in rows])
 
 
 def test_imputed_embeddings_resemble_the_real_ones_and_known_ones_stay():
@@ -34,9 +37,8 @@ def test_an_adviser_helps_more_on_doubtful_images_than_on_random_ones(monkeypatc
     # An image set here is just its adviser's embeddings.
     splits = SimpleNamespace(
         has_source=True,
-        labelled=SimpleNamespace(subset=lambda rows: costly_source.features[rows]),
-        target=SimpleNamespace(subset=lambda rows: costly[rows]),
-        head_rows=lambda share: range(50),
+        head_images=lambda share: costly_source.features[:50],
+        target=ImageRows(costly),
         examples=lambda features: source,
         by_target=lambda label: label(torch.arange(400)),
     )
@@ -70,18 +72,8 @@ def test_a_run_shows_its_adviser_no_more_and_seeks_strangers_without_it(
 
 
 @pytest.mark.parametrize(
-    ("gflop", "settings", "images"),
-    [
-        (100_000, {}, 1010),
-        (200_000, {}, 2019),
-        (1_000, {}, 150),
-        (3_000_000, {}, None),
-        (100_000, {"preset": "best"}, None),
-        (100_000, {"unknown": True}, None),
-        (100_000, {"advised_images": 7}, 7),
-    ],
+    ("settings", "images"),
+    [({}, 1000), ({"preset": "best"}, None), ({"unknown": True}, None), ({"advised_images": 7}, 7)],
 )
-def test_the_budget_says_how_many_images_an_adviser_sees(gflop, settings, images):
-    splits = SimpleNamespace(head_rows=lambda share: range(1000), validation=(), target=range(3000))
-    asked = tams.Settings(**{"preset": "quick"} | settings)
-    assert advised_images(VIT_B.at(160), splits, asked, Budget(gflop)) == images
+def test_the_preset_says_how_many_images_an_adviser_sees(settings, images):
+    assert advised_images(tams.Settings(**{"preset": "quick"} | settings)) == images

@@ -141,19 +141,17 @@ def test_colours_are_left_alone_where_they_carry_the_class(plan, tmp_path):
 
 
 @pytest.mark.parametrize("lost", [True, False])
-def test_an_adviser_that_agrees_takes_the_place_of_training(plan, tiers, tmp_path, backbone, monkeypatch, lost):
+def test_an_adviser_that_agrees_takes_the_place_of_training(plan, tiers, tmp_path, monkeypatch, lost):
     model = tiny_model()
     model.patch_embed.proj.weight.data *= not lost
     monkeypatch.setattr("toys.tiny_model", lambda name: model)
     adviser = str(save_tiny_backbone(tmp_path / "adviser"))
-    tiers[0] = tiers[0]._replace(adviser=Backbone(adviser, 0.01, 32), reserve=Backbone(backbone, 0.01, 48))
+    tiers[0] = tiers[0]._replace(adviser=Backbone(adviser, 0.01, 32))
     decided = plan(0.7)
-    assert (decided.regime, decided.advisers) == (
-        ("light", (f"{backbone}@48",)) if lost else ("frozen", (f"{adviser}@32",))
-    )
+    assert (decided.regime, decided.advisers) == (("light", ()) if lost else ("frozen", (f"{adviser}@32",)))
     assert plan(0.95).advisers == ()
     monkeypatch.setattr(planning, "advised_images", lambda *_: 9)
-    assert plan(0.7).advised_images == 9
+    assert plan(0.7).advised_images == (None if lost else 9)
 
 
 def test_more_images_or_less_budget_mean_cheaper_backbones(monkeypatch):
@@ -161,13 +159,18 @@ def test_more_images_or_less_budget_mean_cheaper_backbones(monkeypatch):
     monkeypatch.setattr("tams.pipeline.tiers._measured", lambda spec, backbones: spec)
     backbones = SimpleNamespace(initial=None, load=lambda spec, or_own_size: spec)
 
-    def reserve(images, gflop, **settings):
-        splits = SimpleNamespace(head_rows=lambda share: range(1000), validation=(), target=range(images))
+    def adviser(images, gflop, **settings):
+        splits = SimpleNamespace(
+            head_rows=lambda share: range(int(1000 * share)), validation=(), target=range(images)
+        )
         asked = tams.Settings(preset="quick", **settings)
-        return affordable_tier(asked, splits, backbones, budget.Budget(gflop)).reserve
+        return affordable_tier(asked, splits, backbones, budget.Budget(gflop)).adviser
 
-    assert (reserve(800, 100_000).size, reserve(2800, 110_000).size, reserve(2800, 70_000)) == (140, 140, None)
-    assert reserve(2800, 110_000, unknown=True).size == 112
+    large, small = presets.VIT_B.at(160), presets.VIT_S.at(160)
+    assert [adviser(2800, gflop) for gflop in (200_000, 100_000, 50_000)] == [large, small, None]
+    assert adviser(300, 100_000) == large
+    # Asking for more advice never leaves a run with less.
+    assert adviser(2800, 100_000, unknown=True) == adviser(2800, 100_000, advised_images=2800) == large
 
 
 def test_a_time_limit_sets_the_steps_or_is_refused(tmp_path, source, target, tiny, monkeypatch):

@@ -45,7 +45,7 @@ PRESETS: dict[str, dict[str, Any]] = {
 
 # What a regime gives the settings that are still open. `steps` is the most that `quick` takes.
 _LIGHT = {
-    "steps": 60,
+    "steps": 45,
     "source_share": 0.0,
     "flip": True,
     "frozen_share": 0.5,
@@ -91,28 +91,28 @@ class Tier(NamedTuple):
 
     student: Backbone
     adviser: Backbone | None = None
-    reserve: Backbone | None = None  # a larger one of its own family, for targets in which the adviser is lost
 
 
 class Allowance(NamedTuple):
     gflop: float  # on a CPU in float32
     tiers: list[Tier]  # a run takes the first that it can afford
     steps_factor: int
-    advice_share: float | None = None  # of the budget, for an adviser's look at the target; None for all of it
+    advised_images: int | None = None  # of the target; None for every image of both domains
 
 
 DINO_S = Backbone("vit_small_patch14_reg4_dinov2.lvd142m", 11.6, 168)
 DINO_B = Backbone("vit_base_patch14_reg4_dinov2.lvd142m", 44.0, 168)
 VIT_B = Backbone("vit_base_patch16_224.augreg_in21k", 33.0)
+VIT_S = Backbone("vit_small_patch16_224.augreg_in21k", 8.4)
 _TIERS = [
-    Tier(DINO_S, VIT_B.at(160), DINO_B.at(140)),
-    Tier(DINO_S, VIT_B.at(160), DINO_B.at(112)),
+    Tier(DINO_S, VIT_B.at(160)),
+    Tier(DINO_S, VIT_S.at(160)),
     Tier(DINO_S),
     Tier(DINO_S.at(112)),
     Tier(DINO_S.at(70)),
 ]
 ALLOWANCES = {
-    "quick": Allowance(100_000, _TIERS, 1, advice_share=0.17),
+    "quick": Allowance(100_000, _TIERS, 1, advised_images=1000),
     "best": Allowance(600_000, [Tier(DINO_B, VIT_B), *_TIERS], 2),
     "paper": Allowance(float("inf"), _TIERS, 1),
 }

@@ -98,7 +98,7 @@ class Settings(BaseModel):
         None, "further frozen backbones, as NAME or NAME@SIZE, that help to label the target"
     )
     advised_images: int | None = _setting(
-        None, "most target images that advisers see, the doubtful first; by default from the budget", ge=1
+        None, "most target images that advisers see, the doubtful first; by default 1000 in quick", ge=1
     )
     class_mix: Literal["estimate", "uniform"] = _setting("estimate", "the target's class proportions")
     choose: bool = _setting(True, "choose the final model without labels; otherwise keep the last student")

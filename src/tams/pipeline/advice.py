@@ -17,7 +17,9 @@ def embed_views(plan: Plan, splits: Splits, backbones: Backbones) -> list[Embedd
     frozen = backbones.embed_splits(plan.student, splits)
     if plan.advised_images is None or not (plan.advisers and splits.has_source):
         return [frozen, *(backbones.embed_splits(spec, splits) for spec in plan.advisers)]
-    rows = on_main(lambda: _most_doubtful_first(frozen, splits))[: plan.advised_images]
+    rows = torch.arange(len(splits.target))
+    if len(rows) > plan.advised_images:
+        rows = on_main(lambda: _most_doubtful_first(frozen, splits))[: plan.advised_images]
     return [frozen, *(_advice_on(rows, spec, frozen, splits, backbones) for spec in plan.advisers)]
 
 
@@ -32,7 +34,7 @@ def _most_doubtful_first(frozen: Embeddings, splits: Splits) -> Tensor:
 
 
 def _advice_on(rows: Tensor, spec: str, frozen: Embeddings, splits: Splits, backbones: Backbones) -> Embeddings:
-    source = backbones.embed(spec, splits.labelled.subset(splits.head_rows(TRIAL_SHARE)), "a sample")
+    source = backbones.embed(spec, splits.head_images(TRIAL_SHARE), "a sample")
     target = backbones.embed(spec, splits.target.subset(rows.tolist()), "the images in doubt")
     parts = frozen.source, frozen.validation, frozen.target
     seen = torch.cat([torch.arange(len(source)), len(frozen.source) + len(frozen.validation) + rows])

@@ -62,7 +62,7 @@ class Backbones:
 
     def embed_splits(self, spec: str, splits: Splits) -> Embeddings:
         return Embeddings(
-            self.embed(spec, splits.labelled.subset(splits.head_rows()), "the source"),
+            self.embed(spec, splits.head_images(), "the source"),
             self.embed(spec, splits.validation, "held-out source images"),
             self.embed(spec, splits.target, "the target"),
         )

@@ -48,7 +48,7 @@ def trained_candidate(name: str, weights: Path, like: Network, splits: Splits, h
         return embed_images(network, images, hardware, f"Scoring the {name} on {what}")
 
     embeddings = Embeddings(
-        embed(splits.labelled.subset(splits.head_rows(SAMPLE_SHARE)), "the source"),
+        embed(splits.head_images(SAMPLE_SHARE), "the source"),
         embed(splits.validation, "held-out source images"),
         embed(splits.target, "the target"),
     )

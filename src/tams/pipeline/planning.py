@@ -50,7 +50,7 @@ def make_plan(settings: Settings, method: Method, splits: Splits, backbones: Bac
             plan = _for_full_training(settings, survey, diagnosis)
         else:
             tier = tier if adapts else Tier(tier.student)
-            plan = _on_frozen_features(settings, regime, tier, survey, diagnosis, budget)
+            plan = _on_frozen_features(settings, regime, tier, survey, diagnosis)
 
     advisers = tuple(map(backbones.load, plan.advisers)) if splits.has_source or plan.learns_from_teacher else ()
     say(f"Plan: {_IN_WORDS[plan.regime]}, with {name} at {plan.image_size} pixels")
@@ -60,18 +60,16 @@ def make_plan(settings: Settings, method: Method, splits: Splits, backbones: Bac
 
 
 def _on_frozen_features(
-    settings: Settings, regime: Regime, tier: Tier, survey: Survey, diagnosis: Diagnosis, budget: Budget
+    settings: Settings, regime: Regime, tier: Tier, survey: Survey, diagnosis: Diagnosis
 ) -> Plan:
     decisions: dict[str, Any] = {}
     wanted = settings.regime is not None or settings.preset == "best" or settings.unknown
     free = settings.advisers is None and settings.head == "adapted"
-    if tier.adviser and free and (wanted or diagnosis.support < AMPLE_SUPPORT):
-        # Where two families agree, their joint pseudo-labels leave training nothing to add.
-        sound = survey.is_sound(tier.adviser, diagnosis)
-        regime, adviser = ("frozen", tier.adviser) if sound else (regime, tier.reserve)
-        if adviser:
-            images = advised_images(adviser, survey.splits, settings, budget)
-            decisions = {"advisers": (adviser.spec,), "advised_images": images}
+    needed = free and (wanted or diagnosis.support < AMPLE_SUPPORT)
+    # Where two families agree, their joint pseudo-labels leave training nothing to add.
+    if tier.adviser and needed and survey.is_sound(tier.adviser, diagnosis):
+        regime = "frozen"
+        decisions = {"advisers": (tier.adviser.spec,), "advised_images": advised_images(settings)}
     if asks_for_training(settings):
         regime = "light"
     return Plan.of(settings, settings.regime or regime, tier.student.name, tier.student.size, **decisions)

@@ -110,6 +110,9 @@ class Splits:
         evenly = evenly_by_class(self.labels[:source].numpy())[:wanted]
         return np.concatenate([np.arange(source, len(self.labelled)), evenly])
 
+    def head_images(self, share: float = 1.0) -> ImageSet:
+        return self.labelled.subset(self.head_rows(share))
+
     def examples(self, features: Tensor) -> Examples:
         """`features` are those of the first `head_rows`."""
         rows = self.head_rows()[: len(features)]

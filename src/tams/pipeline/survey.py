@@ -52,7 +52,7 @@ class Survey:
     def is_sound(self, adviser: Backbone, diagnosis: Diagnosis) -> bool:
         """False for an adviser that is lost in the target."""
         splits, first = self.splits, range(len(self.splits.target))[:TRIAL_IMAGES]
-        samples = splits.labelled.subset(splits.head_rows(TRIAL_SHARE)), splits.target.subset(first)
+        samples = splits.head_images(TRIAL_SHARE), splits.target.subset(first)
         source, target = (self.backbones.embed(adviser.spec, images, "a sample") for images in samples)
         logits = processes.on_main(lambda: fit_head(splits.examples(source))(target))
         if not (sound := agreement(logits, diagnosis.probe[:TRIAL_IMAGES]) >= ENOUGH_AGREEMENT):
@@ -75,6 +75,6 @@ class Survey:
 
     def skill(self, spec: str, grey: bool = False) -> float:
         """A probe's skill on a sample of the source."""
-        sample = self.splits.labelled.subset(self.splits.head_rows(SAMPLE_SHARE))
+        sample = self.splits.head_images(SAMPLE_SHARE)
         features = self.backbones.embed(spec, sample, "a sample", grey)
         return processes.on_main(lambda: probe_skill(self.splits.examples(features)))

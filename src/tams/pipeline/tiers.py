@@ -4,7 +4,7 @@ from tams.config.presets import ALLOWANCES, Backbone, Tier
 from tams.config.settings import Settings
 from tams.pipeline.backbones import Backbones, name_and_size
 from tams.pipeline.budget import Budget
-from tams.pipeline.splits import TRIAL_IMAGES, Splits
+from tams.pipeline.splits import Splits
 from tams.pipeline.steps import FEWEST_STEPS
 from tams.pipeline.survey import native_side
 from tams.pipeline.work import advice_passes, embedding_passes, image_cost
@@ -14,6 +14,8 @@ from tams.runtime.errors import InputError
 SMALLEST_SURVEY = 112
 # What a backbone that the user named may be shrunk to.
 NAMED_SIZES = (224, 192, 160, 128)
+# Of the budget, for an adviser that sees a sample: ViT-B for a few hundred images, or in bfloat16 for a thousand.
+ADVICE_SHARE = 0.125
 
 
 def affordable_tier(settings: Settings, splits: Splits, backbones: Backbones, budget: Budget) -> Tier:
@@ -28,17 +30,14 @@ def affordable_tier(settings: Settings, splits: Splits, backbones: Backbones, bu
         named = _measured(f"{settings.backbone}@{size}" if size else settings.backbone, backbones)
         smaller = [] if size else [side for side in NAMED_SIZES if side < named.size]
         tiers = [Tier(named.at(side)) for side in (named.size, *smaller)]
-    tier = next((tier for tier in tiers if _cost(tier, splits, settings, budget) <= budget.gflop), tiers[-1])
+    tier = next((tier for tier in tiers if _fits(tier, splits, settings, budget)), tiers[-1])
     return tier._replace(student=_measured(backbones.load(tier.student.spec, or_own_size=size is None), backbones))
 
 
-def advised_images(adviser: Backbone, splits: Splits, settings: Settings, budget: Budget) -> int | None:
-    """How many target images it sees. None is every image of both domains, which finding strangers needs."""
-    share = ALLOWANCES[str(settings.preset)].advice_share
-    if settings.advised_images or share is None or settings.unknown:
-        return settings.advised_images
-    images = max(round(share * budget.gflop / adviser.gflop), TRIAL_IMAGES)
-    return images if images < embedding_passes(splits) else None
+def advised_images(settings: Settings) -> int | None:
+    """How many target images an adviser sees. None is every image of both domains, as finding strangers needs."""
+    usual = None if settings.unknown else ALLOWANCES[str(settings.preset)].advised_images
+    return settings.advised_images or usual
 
 
 def check_time(student: Backbone, splits: Splits, budget: Budget) -> None:
@@ -56,12 +55,12 @@ def _measured(spec: str, backbones: Backbones) -> Backbone:
     return Backbone(name_and_size(spec)[0], image_cost(network) * (224 / size) ** 2, size)
 
 
-def _cost(tier: Tier, splits: Splits, settings: Settings, budget: Budget) -> float:
-    """With the adviser, or else with the reserve and the shortest training, at about four passes an image."""
-
-    def advice(by: Backbone | None) -> float:
-        return 0 if by is None else by.gflop * advice_passes(splits, advised_images(by, splits, settings, budget))
-
+def _fits(tier: Tier, splits: Splits, settings: Settings, budget: Budget) -> bool:
+    """With its adviser, or else with the shortest training, at about four passes an image."""
+    images = advised_images(settings)
+    advice = 0 if tier.adviser is None else tier.adviser.gflop * advice_passes(splits, images)
+    if images and not settings.advised_images and advice > ADVICE_SHARE * budget.gflop:
+        return False
     embedding = tier.student.gflop * embedding_passes(splits)
     training = embedding + tier.student.gflop * 4 * FEWEST_STEPS * settings.batch_size
-    return embedding + max(advice(tier.adviser), advice(tier.reserve) + training)
+    return embedding + max(advice, training) <= budget.gflop
