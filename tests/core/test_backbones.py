@@ -42,7 +42,7 @@ def test_a_family_works_at_its_own_size_and_is_saved(name, tmp_path):
 
 
 def test_a_tight_budget_does_not_force_a_size_on_a_backbone(source, target, tmp_path, monkeypatch):
-    monkeypatch.setattr("tams.pipeline.tiers._cost", lambda *_: float("inf"))
+    monkeypatch.setattr("tams.pipeline.tiers._fits", lambda *_: False)
     backbone = saved_backbone("cait_xxs24_384", tmp_path / "backbone")
     settings = {"backbone": backbone, "steps": 0, "report": False, "device": "cpu", "max_images": 16}
     run = tams.adapt(source, target / "red", out=tmp_path / "run", **settings)

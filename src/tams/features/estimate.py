@@ -52,7 +52,7 @@ class Estimate(NamedTuple):
 
 
 # From `python -m benchmarks.fit_estimate`.
-FITTED = Regression((-1.52, 1.51), 2.4)
+FITTED = Regression((-1.22, 1.27), 2.4)
 
 
 def signals(
